@@ -16,10 +16,10 @@ from models.core.errors import InputError
 from models.core.history import Layout, Notation
 from replay.datasets.columns import Columns
 from replay.datasets.roles import ASSET_NAMES
+from replay.datasets.time_parts import date_parts
 from replay.datasets.timeline import TIME_NAMES, Timing, counts_time, find_times
 from replay.tables.times import TimeColumn, looks_like_dates, read_times
 from replay.tables.whole import Table
-from replay.tables.zones import find_zone
 
 # A failure this many steps after an asset's last reading is beyond what the history shows.
 _REACH = 10
@@ -76,7 +76,8 @@ def _read_log(
         note(f"{path}: has no rows below its header.")
         return [], np.empty(0, np.int64), False, []
     time = log.name(layout.failure_time) if layout.failure_time else _find_time(log, layout)
-    texts = {name: log.text(name).fillna("").tolist() for name in log.columns if name != time}
+    timed = Timing.of(time, log.rows, log.columns).columns
+    texts = {name: log.text(name).fillna("").tolist() for name in log.columns if name not in timed}
     shared = {name: len(asset_codes(assets, set(cells))) for name, cells in texts.items()}
     hinted = [header.match(texts, layout.asset or ""), *header.named(texts, ASSET_NAMES)]
     # Of an id and a name, the one that the history knows.
@@ -103,12 +104,15 @@ def logged_times(
     `zone` is that of the history, and counts unless the log states its own.
     """
     where, timing = str(log.path), Timing.of(name, log.rows, log.columns)
-    column = TimeColumn(where, name, pa.chunked_array([timing.cells(log.rows)]), log.rows.lines)
+    column = TimeColumn(
+        where, str(timing), pa.chunked_array([timing.cells(log.rows)]), log.rows.lines
+    )
     local = read_times(column, layout.dates)[0]
     lacking = log.text(name).isna().to_numpy() & may_lack
     column.check((local == NEVER) & ~lacking)
-    zone = find_zone(where, str(timing), log.title, layout.timezone) or zone
-    times = read_times(replace(column, zone=zone), layout.dates, np.arange(len(local)))[0]
+    stated = log.rows.cells[timing.zones[0]] if timing.zones else None
+    own = timing.zone(where, log.title, layout.timezone, stated)
+    times = read_times(replace(column, zone=own or zone), layout.dates, np.arange(len(local)))[0]
     return times, bool((local[~lacking] % DAY == 0).all())
 
 
@@ -130,6 +134,7 @@ def _find_time(log: Table, layout: Layout) -> str:
     own = header.match(log.columns, layout.time or "")
     dated = [name for name in log.columns if name == own or looks_like_dates(log.rows.cells[name])]
     dated = dated or [name for name in log.columns if counts_time(name, log.rows.cells[name])]
+    dated = dated or [*date_parts(log.rows, log.columns)[:1]]
     dated = dated or header.named(log.columns, TIME_NAMES)
     if not dated:
         raise InputError(f"{log.path}: has no column of times. Name it with --failure-time.")

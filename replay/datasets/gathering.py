@@ -26,7 +26,7 @@ from replay.datasets.timeline import read_all_times
 from replay.tables.numbers import NumberReader
 from replay.tables.times import TimeColumn
 from replay.tables.units import Units
-from replay.tables.zones import find_zone
+from replay.tables.zones import SEVERAL
 
 
 class Gathered:
@@ -38,7 +38,7 @@ class Gathered:
         self.tags = TagGroups(layout, self._wanted)
         self._by_file = True  # no column has named an asset
         self._left_out: dict[str, str] = {}  # why, by column or tag
-        self.zone: str | None = None  # of the last file's times
+        self._zones: set[str] = set()
         self.timed = False
         self._rows = 0
         self._long: bool | None = None
@@ -49,6 +49,11 @@ class Gathered:
         self._unread: dict[str, str] = {}  # notes, by channel
         self._words: Counter[str] = Counter()
         self._times: list[tuple[int, TimeColumn]] = []  # with each file's first row
+
+    @property
+    def zone(self) -> str | None:
+        """Return the zone that the files' times are in."""
+        return SEVERAL if len(self._zones) > 1 else next(iter(self._zones), None)
 
     def add(self, source: Source, own_name: str, progress: ProgressBar) -> None:
         """Gather a file's rows; `own_name` is its asset where nothing in it names one."""
@@ -70,6 +75,7 @@ class Gathered:
         known: dict[str, Groups] = {}  # by what the table says is the asset
         numbers = NumberReader(source.name, layout.decimal, source.semicolons, self._units)
         start, times, lines, qualities = self._rows, [], [], Qualities()
+        zones: list[pa.Array] = []
         for owner, block in self.tags.by_owner(blocks, roles, own_name):
             if is_first := owner not in known:
                 known[owner] = self.tags.groups(source.name, roles, owner)
@@ -85,6 +91,8 @@ class Gathered:
                         qualities.add(split_quality(name)[1], kept.cells[name], spoiled, at)
                 if roles.time:
                     times.append(roles.time.cells(kept))
+                    for name in roles.time.zones[:1]:
+                        zones.append(kept.cells[name].cast(pa.string()).dictionary_encode())
                     lines.append(kept.lines.astype(np.int32))
             if is_first:
                 self._drop_prose(block, groups, numbers)
@@ -97,10 +105,12 @@ class Gathered:
             self._words[channel] += numbers.words[name]
             if name in numbers.unread:
                 self._unread.setdefault(channel, numbers.unread[name])
-        if times and (heading := str(roles.time)):
-            self.zone = find_zone(source.name, heading, source.title, layout.timezone)
+        if times and roles.time:
+            stated = pa.concat_arrays(zones) if zones else None
+            zone = roles.time.zone(source.name, source.title, layout.timezone, stated)
             cells = pa.chunked_array(times)
-            column = TimeColumn(source.name, heading, cells, np.concatenate(lines), self.zone)
+            column = TimeColumn(source.name, str(roles.time), cells, np.concatenate(lines), zone)
+            self._zones |= column.zones()
             self._times.append((start, column))
 
     def _drop_prose(self, block: RowBlock, groups: Groups, numbers: NumberReader) -> None:
@@ -125,7 +135,7 @@ class Gathered:
             if said.all():
                 break
         # A row of units or a remark has neither a number nor anything like a time.
-        when = roles.time.date if roles.time else next(iter(block.cells))
+        when = roles.time.date[0] if roles.time else next(iter(block.cells))
         rows = said | _has_digit(block.cells[when], ~said)
         for name, found in ((roles.asset, codes), (roles.tag, tags)):
             if (nameless := said & (found < 0)).any():

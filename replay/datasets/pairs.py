@@ -14,6 +14,7 @@ from replay.datasets.roles import ASSET_NAMES, TAG_NAMES, VALUE_NAMES, find_qual
 from replay.datasets.timeline import TIME_NAMES, TIME_WORDS, Timing, counts_time
 from replay.tables.numbers import is_figure
 from replay.tables.times import looks_like_dates
+from replay.tables.zone_column import find_zone_columns
 
 TAG, VALUE = "(tag)", "(value)"
 
@@ -23,10 +24,15 @@ class Pairs:
 
     def __init__(self, where: str, sample: RowBlock, asset: Collection[str | None]) -> None:
         self._tags: list[tuple[str, Timing, str, list[str]]] = []  # name, times, values, qualities
-        groups = _groups(sample, {*asset, *named(sample.cells, ASSET_NAMES)})
+        zones = find_zone_columns(sample, sample.cells)
+        groups = _groups(sample, {*asset, *zones, *named(sample.cells, ASSET_NAMES)})
+        # Where each column of times has one of zones, they stand in the same order.
+        own_zones = [n for n in sample.cells if n in zones] if len(zones) == len(groups) else []
+        for at, time in enumerate(name for name in sample.cells if name in groups):
+            groups[time] += own_zones[at : at + 1]
         for time, columns in groups.items():
             timing = Timing.of(time, sample, columns)
-            columns = [name for name in columns if name != timing.clock]
+            columns = [name for name in columns if name not in timing.columns]
             qualities = find_qualities(sample, columns, single=len(columns) == 2)
             for name in columns:
                 if name not in qualities:
@@ -49,6 +55,8 @@ class Pairs:
         for tag, timing, values, qualities in self._tags:
             own = {self.time: timing.cells(block), VALUE: block.cells[values]}
             own["quality"] = block.cells[qualities[0]] if qualities else pa.nulls(len(block))
+            if timing.zones:
+                own["time zone"] = block.cells[timing.zones[0]]
             cells = {name: column.cast(pa.string()) for name, column in own.items()}
             cells |= {name: block.cells[name] for name in self._shared}
             cells[TAG] = pa.repeat(tag, len(block))

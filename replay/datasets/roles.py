@@ -73,9 +73,11 @@ def find_roles(
 
     roles, value = Roles(given("asset"), given("tag")), given("value")
     roles.usage, roles.failure = given("usage", False), given("failure", False)
-    if time := given("time") or find_time(where, sample, free):
-        roles.time = Timing.of(time, sample, free)
-        take(roles.time.date, roles.time.clock)
+    time = given("time")
+    unwanted = [name for name in free if header.fold(name) not in wanted]
+    if time := time or find_time(where, sample, unwanted):
+        roles.time = Timing.of(time, sample, unwanted)
+        take(*roles.time.columns)
     _find_long(where, sample, roles, value, free)
     take(roles.tag, *roles.values)
     # In a long table these two may be tags, and under a pattern each asset has its own usage.

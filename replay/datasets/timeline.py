@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -17,13 +17,17 @@ from agent.wording import listing
 from models.core.arrays import DAY, SECOND, Ints
 from models.core.errors import InputError
 from replay.datasets.columns import counted_days
+from replay.datasets.time_parts import clock_parts, date_parts, joined_clock, joined_date
 from replay.tables.dates import Order
 from replay.tables.times import EXCEL_1970, OrderInDoubt, TimeColumn, looks_like_dates, read_times
+from replay.tables.zone_column import RowZones, find_zone_columns, read_zones
+from replay.tables.zones import find_zone, states_zone
 
 TIME_WORDS = "timestamp|datetime|time|date|zeitstempel|zeit|datum"
 TIME_NAMES = f"({TIME_WORDS}|ts|tstamp|epoch|unixtime|timestring|sourcetimestamp|uhrzeit)"
 TIME_NAMES += r"((utc|gmt)\d*|local|s|ms|us|ns)?"
 _CLOCK_NAMES = f"{TIME_NAMES}|timeofday|(start|end|local)time"
+_BARE_CLOCK_NAMES = "time|(uhr)?zeit"
 _COUNTED = r"^([12]\d{9}(\d{3}){0,3}([.,]\d+)?|4\d{4}[.,]\d+)$"  # since 1970, or Excel's days
 _WHOLE_DAYS = r"^[3-5]\d{4}([.,]0*)?$"  # Excel's, from 1982 to 2064
 _DATE_NAME = r"(?<!up)(?<!to_)date(?![ds])|datum|stamp|ed_(at|on)$|^(day|when|start|failed)$"
@@ -45,59 +49,121 @@ def _counts_days(name: str, cells: pa.Array) -> bool:
 
 @dataclass(frozen=True)
 class Timing:
-    """A column of times, or one of dates and one of the time of day."""
+    """The columns that together hold a time."""
 
-    date: str
-    clock: str | None = None
+    date: tuple[str, ...]  # one of times or of dates, or those of year, month and day
+    clock: tuple[str, ...] = ()  # one of the time of day, or those of hour, minute and second
     digits: int = 0  # of a clock without separators
+    counted: bool = False  # the clock is a number of hours, and perhaps of minutes and seconds
+    zones: tuple[str, ...] = ()  # the first counts
 
     @staticmethod
     def of(column: str, sample: RowBlock, others: list[str]) -> "Timing":
-        """Return a column with its other half, where a table keeps date and clock apart."""
-        cells, pair = sample.cells[column], [column, *others]
-        days = [n for n in named(pair, "date|datum") if share(sample.cells[n], _COMPACT_DATE) == 1]
-        for clock in named(pair, "time|(uhr)?zeit") if days else ():
-            own = as_text(sample.cells[clock])
-            if column in (days[0], clock) and share(own, _COMPACT_CLOCK) == 1:
-                digits = pc.max(pc.utf8_length(own)).as_py()
-                return Timing(days[0], clock, digits + digits % 2)
+        """Return a column with the others that hold the rest of its time."""
+        zones = find_zone_columns(sample, (name for name in others if name != column))
+        others = [name for name in others if name not in zones]
+        timing = _in_parts(sample, list(dict.fromkeys([*others, column])))
+        if timing is None or column not in timing.columns:
+            timing = _with_other_half(column, sample, others)
+        return replace(timing, zones=tuple(zones))
 
-        def is_date(name: str) -> bool:
-            own = sample.cells[name]
-            return name in days or looks_like_dates(own) or _counts_days(name, own)
-
-        def is_clock(name: str) -> bool:
-            own = sample.cells[name]
-            if named([name], _CLOCK_NAMES) and share(own, _SHARE_OF_DAY):
-                return bool(pc.all(pc.match_substring_regex(as_text(own), _SHARE_OF_DAY)).as_py())
-            return share(own, _CLOCK) > 0.5
-
-        if is_clock(column):
-            dates = [name for name in others if is_date(name)]
-            return Timing(dates[0], column) if len(dates) == 1 else Timing(column)
-        if share(cells, ":") > share(cells, r"\b00:00(:00)?$") or not is_date(column):
-            return Timing(column)
-        clocks = [name for name in others if is_clock(name)]
-        columns = list(sample.cells)
-        beside = [name for name in clocks if columns.index(name) == columns.index(column) + 1]
-        beside = [name for name in beside if not re.search("(?i)dur|dauer|down|run|hours", name)]
-        ends = bool(re.search(_END, words(column)))
-        found = beside + named(clocks, _CLOCK_NAMES)
-        found.sort(key=lambda name: bool(re.search(_END, words(name))) > ends)
-        return Timing(column, next(iter(found), None))
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return *self.date, *self.clock, *self.zones
 
     def cells(self, block: RowBlock) -> pa.Array:
-        """Return a block's times, with date and clock joined."""
-        if self.clock is None:
-            return block.cells[self.date]
-        date, clock = as_text(block.cells[self.date]), as_text(block.cells[self.clock])
-        date = pc.replace_substring_regex(date, r"[ T]00:00[:.0]*$", "")  # as a workbook has it
+        """Return a block's times, with their parts joined."""
+        dates, clocks = ([block.cells[name] for name in part] for part in (self.date, self.clock))
+        date = joined_date(*dates) if len(dates) > 1 else dates[0]
+        if not clocks:
+            return date
+        date = pc.replace_substring_regex(as_text(date), r"[ T]00:00[:.0]*$", "")  # a workbook's
         date = _spelt(date, _WHOLE_DAYS, "%Y-%m-%d")
-        clock = pc.utf8_lpad(clock, self.digits, "0") if self.digits else clock
-        return pc.binary_join_element_wise(date, _spelt(clock, _SHARE_OF_DAY, "%H:%M:%S"), " ")
+        if self.digits:
+            clock = pc.utf8_lpad(as_text(clocks[0]), self.digits, "0")
+        elif self.counted:
+            clock = joined_clock(clocks)
+        else:
+            clock = _spelt(as_text(clocks[0]), _SHARE_OF_DAY, "%H:%M:%S")
+        return pc.binary_join_element_wise(date, clock, " ")
+
+    def zone(
+        self, where: str, title: str, given: str | None, cells: pa.Array | None
+    ) -> str | RowZones | None:
+        """Return the zone of local times. `cells` are those of its column of zones, if any."""
+        by_row = None
+        if cells is not None and not states_zone(str(self)):
+            by_row = read_zones(where, self.zones[0], cells, given)
+        return by_row or find_zone(where, str(self), title, given)
 
     def __str__(self) -> str:
-        return f"{self.date} {self.clock}" if self.clock else self.date
+        return " ".join([*self.date, *self.clock])
+
+
+def _in_parts(sample: RowBlock, columns: list[str]) -> Timing | None:
+    """Return the time of a table that has columns of year, month and day."""
+    if not (date := date_parts(sample, columns)):
+        return None
+    others = [name for name in columns if name not in date]
+    for name in named(others, f"{_CLOCK_NAMES}|hour|stunde"):
+        if _is_clock(name, sample.cells[name]):
+            return Timing(date, (name,))
+    if hours := clock_parts(sample, others):
+        return _with_hours(date, hours, sample)
+    for name in named(others, _BARE_CLOCK_NAMES):
+        if digits := _digits(sample.cells[name]):
+            return Timing(date, (name,), digits)
+    return Timing(date)
+
+
+def _with_hours(date: tuple[str, ...], clock: tuple[str, ...], sample: RowBlock) -> Timing:
+    digits = _digits(sample.cells[clock[0]])  # a logger's "hour" may be 1430
+    return Timing(date, clock[:1], digits) if digits > 2 else Timing(date, clock, counted=True)
+
+
+def _with_other_half(column: str, sample: RowBlock, others: list[str]) -> Timing:
+    """Return a column with its other half, where a table keeps date and clock apart."""
+    cells, pair = sample.cells[column], [column, *others]
+    days = [n for n in named(pair, "date|datum") if share(sample.cells[n], _COMPACT_DATE) == 1]
+    for clock in named(pair, _BARE_CLOCK_NAMES) if days else ():
+        if column in (days[0], clock) and (digits := _digits(sample.cells[clock])):
+            return Timing((days[0],), (clock,), digits)
+
+    def is_date(name: str) -> bool:
+        own = sample.cells[name]
+        return name in days or looks_like_dates(own) or _counts_days(name, own)
+
+    if _is_clock(column, cells):
+        dates = [name for name in others if is_date(name)]
+        return Timing((dates[0],), (column,)) if len(dates) == 1 else Timing((column,))
+    if share(cells, ":") > share(cells, r"\b00:00(:00)?$") or not is_date(column):
+        return Timing((column,))
+    clocks = [name for name in others if _is_clock(name, sample.cells[name])]
+    columns = list(sample.cells)
+    beside = [name for name in clocks if columns.index(name) == columns.index(column) + 1]
+    beside = [name for name in beside if not re.search("(?i)dur|dauer|down|run|hours", name)]
+    ends = bool(re.search(_END, words(column)))
+    found = beside + named(clocks, _CLOCK_NAMES)
+    found.sort(key=lambda name: bool(re.search(_END, words(name))) > ends)
+    # Beside a date, "hr" is as likely the hours run that day.
+    hours = clock_parts(sample, others) if named([column], "date|datum|day") else ()
+    if not found and named(hours[:1], "hour|hourofday|stunde"):
+        return _with_hours((column,), hours, sample)
+    return Timing((column,), tuple(found[:1]))
+
+
+def _is_clock(name: str, cells: pa.Array) -> bool:
+    if named([name], _CLOCK_NAMES) and share(cells, _SHARE_OF_DAY):
+        return bool(pc.all(pc.match_substring_regex(as_text(cells), _SHARE_OF_DAY)).as_py())
+    return share(cells, _CLOCK) > 0.5
+
+
+def _digits(cells: pa.Array) -> int:
+    """Return how many digits a clock without separators has, or 0 for any other column."""
+    if share(texts := as_text(cells), _COMPACT_CLOCK) < 1:
+        return 0
+    digits: int = pc.max(pc.utf8_length(texts)).as_py()
+    return digits + digits % 2
 
 
 def _spelt(texts: pa.Array, pattern: str, form: str) -> pa.Array:
@@ -127,6 +193,13 @@ def find_times(sample: RowBlock, columns: Collection[str]) -> list[str]:
 def find_time(where: str, sample: RowBlock, columns: list[str]) -> str | None:
     """Return the column of times where it is obvious, None if there is none, or else raise."""
     found = find_times(sample, columns)
+    if parts := _in_parts(sample, columns):
+        # Beside a whole time, year, month and day only repeat it, or are those of something else.
+        cells = sample.cells
+        whole = [n for n in found if looks_like_dates(cells[n]) or counts_time(n, cells[n])]
+        variety = [len(Timing.of(name, sample, columns).cells(sample).unique()) for name in whole]
+        if len(parts.cells(sample).unique()) > max(variety, default=0):
+            return parts.date[0]
     if len(found) > 1:
         raise InputError(f"{where}: {listing(found)} could each be the time. Name one with --time.")
     return next(iter(found), None)

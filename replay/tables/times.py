@@ -13,7 +13,8 @@ from agent.tables.texts import share
 from models.core.arrays import DAY, HOUR, MINUTE, NEVER, SECOND, Bools, Floats, Ints
 from models.core.errors import InputError
 from replay.tables.dates import Order, possible_orders, read_date
-from replay.tables.zones import offset_of, to_utc
+from replay.tables.zone_column import RowZones
+from replay.tables.zones import SEVERAL, offset_of, to_utc
 
 _AFTER_CLOCK = (
     r"(?:[.,:](?P<fraction>\d+))?)?)? *(?P<half>[AaPp]\.?[Mm]\.?)? *"
@@ -51,13 +52,18 @@ class TimeColumn:
     name: str
     cells: pa.ChunkedArray
     lines: Ints
-    zone: str | None = None  # of times without an offset; UTC without it
+    zone: str | RowZones | None = None  # of times without an offset; UTC without it
 
     def refuse(self, row: int, problem: str) -> str:
         cell = quoted(str(self.cells[row].as_py()))
         return (
             f"{self.where}, line {self.lines[row]}: {cell} in column {quoted(self.name)} {problem}"
         )
+
+    def zones(self) -> set[str]:
+        """Return the zones that the table is known to be in."""
+        zones = self.zone.zones if isinstance(self.zone, RowZones) else [self.zone]
+        return set(filter(None, zones))
 
     def check(self, bad: Bools) -> None:
         if bad.any():
@@ -96,11 +102,28 @@ def read_times(
         else:
             time, local, order = _from_spellings(column, cells, dates)
     if column.zone:
-        rows = np.flatnonzero(local & (time != NEVER))
         time = time.copy()
-        groups = np.zeros(len(rows), np.int64) if series is None else series[rows]
-        time[rows] = to_utc(time[rows], column.zone, groups)
+        for zone, rows in _by_zone(column, column.zone, np.flatnonzero(local & (time != NEVER))):
+            groups = np.zeros(len(rows), np.int64) if series is None else series[rows]
+            time[rows] = to_utc(time[rows], zone, groups)
     return time, order
+
+
+def _by_zone(column: TimeColumn, zone: str | RowZones, rows: Ints) -> list[tuple[str, Ints]]:
+    """Return each zone with those of the `rows` that are in it, or raise if one has none."""
+    if zone == SEVERAL and len(rows):
+        raise InputError(
+            column.refuse(rows[0], "has no zone, and the history is in several. ")
+            + 'Give --timezone, or add a column "Time zone".'
+        )
+    if isinstance(zone, str):
+        return [(zone, rows)] * (zone != SEVERAL)
+    code = zone.code[rows]
+    if len(lost := rows[np.array([name is None for name in zone.zones])[code]]):
+        raise InputError(f"{column.where}, line {column.lines[lost[0]]}: {zone.problem(lost[0])}")
+    return [
+        (name, rows[np.array([one == name for one in zone.zones])[code]]) for name in column.zones()
+    ]
 
 
 def looks_like_dates(cells: pa.Array) -> bool:

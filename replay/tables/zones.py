@@ -11,9 +11,10 @@ from models.core.arrays import DAY, HOUR, MINUTE, NEVER, Ints
 from models.core.errors import InputError
 
 # Abbreviations that mean one thing; CST, IST and BST each mean several.
-_ZONES = {"": 0, "Z": 0, "UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
-_ZONES |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
-_ZONES |= {"MEZ": 1, "MESZ": 2}
+ABBREVIATIONS = {"": 0, "Z": 0, "UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3}
+ABBREVIATIONS |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+ABBREVIATIONS |= {"MEZ": 1, "MESZ": 2, "JST": 9}
+SEVERAL = "several"  # in place of the zone of a history whose rows are in more than one
 _STATED_OFFSET = re.compile(
     r"(?i)(?:(?:UTC|GMT)(?![a-z])|(?<![\w:])(?=[-+]\d\d:\d\d))(?: ?([-+]\d\d?(?::?\d\d)?))?"
 )
@@ -40,13 +41,23 @@ def find_zone(where: str, heading: str, title: str, given: str | None) -> str | 
         return given
     elif re.search("/.*[a-z]", named[0]):
         return named[0]
-    elif np.isnan(shift := _ZONES.get(named[0], np.nan) * HOUR):
+    elif np.isnan(shift := ABBREVIATIONS.get(named[0], np.nan) * HOUR):
         raise InputError(
             f"{where}: its times are in {named[0]}, which is no single offset from UTC. "
             "Name the place with --timezone, such as America/Chicago."
         )
     else:
         note(f"{where}: read as {named[0]} all year. If its clock shifts, give --timezone.")
+    return fixed_zone(shift)
+
+
+def states_zone(heading: str) -> bool:
+    """Tell whether a heading of times says which zone they are in."""
+    return bool(_STATED_OFFSET.search(heading) or _STATED_ZONE.search(heading))
+
+
+def fixed_zone(shift: float) -> str:
+    """Return the zone that is so many ms ahead of UTC all year."""
     hours, minutes = divmod(int(abs(shift)) // MINUTE, 60)
     return f"{'-' if shift < 0 else '+'}{hours:02}:{minutes:02}"
 
@@ -56,7 +67,7 @@ def offset_of(zone: str) -> float:
     found = re.fullmatch(r"([A-Z]*) ?(?:([-+])(\d\d?):?(\d\d)?)?", zone)
     assert found is not None
     if found[2] is None:
-        return _ZONES.get(found[1], np.nan) * HOUR
+        return ABBREVIATIONS.get(found[1], np.nan) * HOUR
     return int(f"{found[2]}1") * (int(found[3]) * HOUR + int(found[4] or 0) * MINUTE)
 
 
