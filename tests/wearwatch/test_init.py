@@ -203,6 +203,7 @@ def test_a_topic_that_gives_nothing_is_explained_and_no_file_is_written(site, tm
         ("empty", [], "holds no message yet"),
         ("xml", [b"<flow>5\x1b</flow>"], r"<flow>5\x1b</flow>"),
         ("avro", [LAYOUTS["avro"][0]("a", START, {"flow": 1})[0][1]], "--schema-registry"),
+        ("senml", [b'[{"bn": "a/", "n": "x", "v": 1}, {"n": "y", "v": 2}]'], "are SenML"),
         ("twins", twins, 'two values of "temp"'),
     ]:
         topic = site.add_fleet(name, "learn", partitions=1)

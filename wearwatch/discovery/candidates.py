@@ -17,6 +17,7 @@ from agent.shapes.opcua import OpcUa
 from agent.shapes.telegraf import MetricShape
 from wearwatch.discovery.any_json import json_keys
 from wearwatch.discovery.labels import Keys, Row, asset_keys, by_tag, pattern_of, tag_fields
+from wearwatch.discovery.senml import senml_keys
 
 _OPC_UA = re.compile(rb'"(ua-data|DataSetWriter(Id|Name)|NodeId|SourceTimestamp)"')
 _CONTRACT = re.compile(r"\._[^.]+")
@@ -29,7 +30,10 @@ def is_sparkplug(records: Sequence[Record]) -> bool:
 
 
 def candidates(records: Sequence[Record], avro: Avro) -> Iterator[Keys]:
-    """Yield a shape with its keys. Where those say nothing of the asset, a register must."""
+    """Yield a shape with its keys. Where those say nothing of the asset, a register must.
+
+    Raises InputError for messages of a known format that no shape reads.
+    """
     if is_sparkplug(records):
         yield from ({"shape": "sparkplug"}, {"shape": "sparkplug", "pattern": "{asset}/{tag}"})
         return
@@ -46,7 +50,9 @@ def candidates(records: Sequence[Record], avro: Avro) -> Iterator[Keys]:
         yield from ({"shape": shape, **more} for more in _metrics(shape, values, avro))
     documents = sift(map(msgspec.json.decode, values))[0]
     kept = [at for at, document in enumerate(documents) if document is not None]
-    yield from json_keys([documents[at] for at in kept], [keys[at] for at in kept])
+    documents, keys = [documents[at] for at in kept], [keys[at] for at in kept]
+    senml = senml_keys(documents, keys)
+    yield from [senml] if senml else json_keys(documents, keys)
 
 
 def _decoder(shape: str, avro: Avro, **keys: Any) -> Decoder:

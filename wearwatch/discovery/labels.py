@@ -27,7 +27,7 @@ _STATE = re.compile(
 )
 _MEASURE = re.compile(r".*[°%/µ³].*|[A-Za-z]{1,4}|celsius|percent")
 _TAGS = f"{TAG_NAMES}|(sensor|signal|metric|point|channel|resource|property)(id|name|alias)"
-_TAGS += "|topic|key|(node)?id|.*type"
+_TAGS += "|topic|key|(node)?id|.*type|n"
 _MOST_TRIED = 4  # fields, in one role
 
 
