@@ -10,6 +10,7 @@ from agent.wording import listing, quoted
 from models.core.errors import InputError
 
 MOST_COLUMNS = 20_000
+TIME_WORDS = "timestamp|datetime|time|date|zeitstempel|zeit|datum"
 UNNAMED = "Unnamed: "  # and the column's position, as pandas writes it
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from agent.progress_bars import note
 from agent.tables.blocks import RowBlock, Source
-from agent.tables.header import column_names, fold
+from agent.tables.header import TIME_WORDS, column_names, fold, named
 from agent.wording import listing
 from models.core.errors import InputError
 
@@ -21,7 +21,6 @@ _FIGURE = re.compile(r"[-+(]?[\d.,' ]*\d[\d.,' ]*([eE][-+]?\d+)?[%)]?")
 _DATE = re.compile(
     r"\d{1,4}[-/. ]+(\d{1,2}|[A-Za-z]{3,9})[-/., ]+\d{1,4}([-. T_,].*)?|\d{8}T\d{4}.*"
 )
-_TIME = re.compile(r"(?:date|time|stamp|datum|zeit|stempel|[ _/-])+(utc|\(.*\)|\[.*\])?", re.I)
 _SUMMARY = re.compile(r"(grand |sub)?totals?\b.*|(sum|average|avg|mean|min|max|count):?", re.I)
 # Comments ("# 7" is an asset), InfluxDB's annotations, Campbell's first line and WinCC's markers.
 _REMARK = re.compile(r"# (?!\d+$)|//|#(group|datatype|default)\b|TOA(5|CI1)$|\$RT_\w+\$$")
@@ -60,11 +59,11 @@ def find_header(rows: Sequence[Sequence[str]], expected: Collection[str] = ()) -
             dated += fills[index] >= usual
             continue
         words = sum(1 for cell in cells if cell and not _FIGURE.fullmatch(cell))
-        named = sum(fold(cell) in names for cell in cells) if names else 0
+        known = sum(fold(cell) in names for cell in cells) if names else 0
         # Above two columns, a title such as "Site,Plant A" is as wide and as wordy as the header.
-        timed = fills[index] == 2 and any(map(_TIME.fullmatch, cells))
-        score = (named, abs(len(row) - width) < 2 and words == fills[index], words, timed)
-        if words and score > best_score and (dated < 5 or named):
+        timed = fills[index] == 2 and bool(named(cells, f"({TIME_WORDS}){{1,2}}(utc)?"))
+        score = (known, abs(len(row) - width) < 2 and words == fills[index], words, timed)
+        if words and score > best_score and (dated < 5 or known):
             best, best_score = index, score
     return best
 

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from agent.tables.blocks import RowBlock
-from agent.tables.header import named, title
+from agent.tables.header import TIME_WORDS, named, title
 from agent.tables.texts import share
 from replay.datasets.roles import ASSET_NAMES, TAG_NAMES, VALUE_NAMES, find_qualities, refuse_twins
-from replay.datasets.timeline import TIME_NAMES, TIME_WORDS, Timing, counts_time
+from replay.datasets.timeline import TIME_NAMES, Timing, counts_time
 from replay.tables.numbers import is_figure
 from replay.tables.times import looks_like_dates
 from replay.tables.zone_column import find_zone_columns

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from agent.messages.tags import words
 from agent.progress_bars import note
 from agent.tables.blocks import RowBlock
-from agent.tables.header import named
+from agent.tables.header import TIME_WORDS, named
 from agent.tables.texts import as_text, share
 from agent.wording import listing
 from models.core.arrays import DAY, SECOND, Ints
@@ -23,7 +23,6 @@ from replay.tables.times import EXCEL_1970, OrderInDoubt, TimeColumn, looks_like
 from replay.tables.zone_column import RowZones, find_zone_columns, read_zones
 from replay.tables.zones import find_zone, states_zone
 
-TIME_WORDS = "timestamp|datetime|time|date|zeitstempel|zeit|datum"
 TIME_NAMES = f"({TIME_WORDS}|ts|tstamp|epoch|unixtime|timestring|sourcetimestamp|uhrzeit)"
 TIME_NAMES += r"((utc|gmt)\d*|local|s|ms|us|ns)?"
 _CLOCK_NAMES = f"{TIME_NAMES}|timeofday|(start|end|local)time"

@@ -106,6 +106,9 @@ OTHERS = {
     "a payload and its status": singly(
         lambda a, t, n, x: {"topic": f"{a}.{n}", "payload": x, "statusCode": {"value": 0}, "ts": t}
     ),
+    "a quality by another name": singly(
+        lambda a, t, n, x: {"pump": a, "tag": n, "value": x, "opcQuality": 192, "isGood": 1, "t": t}
+    ),
     "an id for each value": singly(
         lambda a, t, n, x: {
             "id": f"x{t}{n}",

@@ -8,6 +8,7 @@ from itertools import chain
 from math import isfinite
 from typing import Any
 
+from agent.messages.quality import QUALITY_NAMES
 from agent.messages.times import read_times
 from agent.shapes.base import RECORD_KEY, RECORD_TIME, TIME_KEYS
 from agent.shapes.batch import flatten
@@ -15,6 +16,7 @@ from agent.shapes.cells import NESTED, VQT, from_text
 from agent.shapes.hints import VALUE_KEYS
 from agent.shapes.rows import ASSET, TAG, Rows
 from agent.shapes.sensors import is_bookkeeping, last_words
+from agent.tables.header import named
 from models.core.arrays import NEVER
 from wearwatch.discovery.labels import Keys, Row, asset_keys, by_tag, names_machines, tag_fields
 
@@ -26,8 +28,7 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d")
 _EARLIEST = 5e11  # ms, in 1985; a smaller number is rather a duration
 _CONTAINERS = ("data", "values", "payload", "readings", "measurements", "metrics", "tags", "fields",
     "sensors", "telemetry", "object")  # fmt: skip
-_QUALITIES = ("q", "quality", "status", "status_code", "success", "valid", "good",
-    "questionable", "substituted", "qc")  # fmt: skip
+_FLAGS = "success|substituted"  # Litmus's and PI's, beside a value
 _VALUE = re.compile("|".join([*VALUE_KEYS, "payload", "(double|float|integer|numeric)_value"]))
 
 
@@ -63,10 +64,10 @@ def json_keys(documents: list[Any], keys: list[str]) -> Iterator[Keys]:
             yield {"shape": "flat" if found.keys() <= {"asset", "time"} else "json", **found}
 
 
-def _layouts(table: list[Row], named: bool) -> Iterator[tuple[Keys, list[Row]]]:
+def _layouts(table: list[Row], tagged: bool) -> Iterator[tuple[Keys, list[Row]]]:
     """Yield the keys that say where tags and values stand, each with the rows that they give."""
     counts = Counter(tag for row in table for tag in row.tags)
-    if named:
+    if tagged:
         yield {}, table
         return
     values = [tag for tag in counts if _VALUE.fullmatch(last_words(tag))]
@@ -166,8 +167,8 @@ def _is_number(value: Any) -> bool:
 @cache
 def _is_no_sensor(path: str) -> bool:
     steps = list(map(last_words, path.split(".")))
-    of_quality = steps[-1] in _QUALITIES or steps[-2:] == ["status_code", "value"]
-    return of_quality or is_bookkeeping(path)
+    of_quality = named(steps[-1:], f"{QUALITY_NAMES}|{_FLAGS}")
+    return bool(of_quality) or steps[-2:] == ["status_code", "value"] or is_bookkeeping(path)
 
 
 def _sensors(row: dict[str, Any], time: str | None) -> tuple[str, ...]:
