@@ -29,10 +29,11 @@ _FULL_WIDTH = 0xFEE0
 class MailOrChat:
     """One Apprise URL, with a thread of its own on which to wait for it."""
 
-    def __init__(self, url: str, console: str) -> None:
+    def __init__(self, url: str, home: str) -> None:
+        """`home` is what some chats link the sender's name to, in place of Apprise's site."""
         _keep_out_of_the_log()
         asset = AppriseAsset(
-            app_id="wearwatch", app_desc="wearwatch", app_url=console, service_timeout=0,
+            app_id="wearwatch", app_desc="wearwatch", app_url=home, service_timeout=0,
             image_url_mask="", image_url_logo="", async_mode=False,
         )  # fmt: skip
         try:
@@ -51,11 +52,11 @@ class MailOrChat:
         self._apprise = Apprise(asset=asset)
         self._apprise.add(service)
         self.service = str(service.service_name)
-        self._service, self._console, self._reached_some = service, console, False
+        self._service, self._reached_some = service, False
         self._thread = ThreadPoolExecutor(1, "notify")
 
     async def send(self, messages: Sequence[Message]) -> None:
-        text, kind = compose(messages, self._console), _TYPES[max(m.rank for m in messages)]
+        text, kind = compose(messages), _TYPES[max(m.rank for m in messages)]
         await asyncio.wrap_future(self._thread.submit(self._notify, text, kind))
 
     async def close(self) -> None:

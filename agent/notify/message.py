@@ -5,7 +5,7 @@ from typing import Protocol
 
 import msgspec
 
-from agent.config.notify import Change
+from agent.config.notify import Change, NotifyConfig
 from agent.messages.alerts import SEVERITIES, Alert
 
 
@@ -15,12 +15,17 @@ class Message(msgspec.Struct, frozen=True):
     change: Change
     alert: Alert
     key: str  # the same however often this is sent
-    console: str = ""  # where its link begins, if not as its sender has it
+    console: str = ""  # where its link begins
 
     @property
     def rank(self) -> int:
         """Return the place of an open case's severity in SEVERITIES, or -1."""
         return -1 if self.change == "resolved" else SEVERITIES.index(self.alert.severity)
+
+
+def console_for(receiver: NotifyConfig, own: str) -> str:
+    """Return where a receiver's links begin, given this worker's `own` address."""
+    return (receiver.console_url or own).rstrip("/")
 
 
 class Undelivered(Exception):

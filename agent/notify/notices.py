@@ -10,7 +10,7 @@ import msgspec
 
 from agent.config.notify import Change, NotifyConfig
 from agent.messages.alerts import SEVERITIES, Alert, to_time
-from agent.notify.message import Message
+from agent.notify.message import Message, console_for
 from models.core.arrays import DAY, NEVER, SECOND
 from models.core.envelope import Format
 
@@ -133,7 +133,7 @@ class Notices:
             return told.pinned
         for change, key in _changes(told, alert, now - receiver.remind_after):
             # The next worker has another address, but must repeat a request with the same link.
-            message = Message(change, alert, key, "" if receiver.console_url else self._console)
+            message = Message(change, alert, key, console_for(receiver, self._console))
             if change in receiver.changes:
                 if receiver.is_webhook:
                     told.pinned = message

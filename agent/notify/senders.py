@@ -3,10 +3,12 @@
 import asyncio
 from collections.abc import Collection
 
+from msgspec.structs import replace
+
 from agent.config.keys import Config
 from agent.config.notify import NotifyConfig
 from agent.config.values import read_secret
-from agent.notify.message import Message, Sender, Undelivered
+from agent.notify.message import Message, Sender, Undelivered, console_for
 from agent.notify.samples import full_sample
 from agent.notify.webhook import Webhook
 from agent.wording import joined, listing, quoted
@@ -18,9 +20,7 @@ def make_senders(config: Config, console: str) -> list[tuple[NotifyConfig, Sende
     senders = []
     for receiver in config.receivers:
         try:
-            senders.append(
-                (receiver, _make(receiver, (receiver.console_url or console).rstrip("/")))
-            )
+            senders.append((receiver, _make(receiver, console)))
         except InputError as error:
             raise InputError(f"notify {quoted(receiver.name)}: {error}") from None
     return senders
@@ -38,6 +38,7 @@ def try_receivers(config: Config, console: str, tested: Collection[str]) -> list
     for receiver, sender in make_senders(config, console):
         print(f"Receiver {quoted(receiver.name)}, through {sender.service}: {_choice(receiver)}")
         sample = full_sample((receiver.fleets or [config.fleets[0].name])[0])
+        sample = replace(sample, console=console_for(receiver, console))
         if isinstance(sender, Webhook) and receiver.template:
             print(f"  A made-up case would be sent as {sender.body(sample).decode()}")
         if receiver.name in tested:
@@ -54,10 +55,10 @@ def try_receivers(config: Config, console: str, tested: Collection[str]) -> list
 def _make(receiver: NotifyConfig, console: str) -> Sender:
     if receiver.is_webhook:
         url, token = _secret(receiver, "webhook"), _secret(receiver, "token")
-        return Webhook(receiver, url, token or None, console)
+        return Webhook(receiver, url, token or None)
     from agent.notify.mail_and_chat import MailOrChat  # Apprise is slow to import, and large
 
-    return MailOrChat(_secret(receiver, "url"), console)
+    return MailOrChat(_secret(receiver, "url"), console_for(receiver, console))
 
 
 def _secret(receiver: NotifyConfig, what: str) -> str:

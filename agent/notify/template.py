@@ -24,9 +24,9 @@ _LARGEST = 65_536  # bytes
 _ONE_EXPRESSION = re.compile(r"\{\{((?:(?!\{\{|\}\}).)*)\}\}", re.S)
 
 
-def fields_of(message: Message, console: str) -> Fields:
+def fields_of(message: Message) -> Fields:
     """Return all that a template can use, which is also the body without one."""
-    text, alert = compose([message], console), message.alert
+    text, alert = compose([message]), message.alert
     return {
         "key": message.key,
         "change": message.change,
@@ -48,7 +48,7 @@ def load_template(path: str) -> Fill:
             raise InputError(f"{path}: a template may take {_LARGEST:,} bytes. Shorten it.")
         template = json.loads(content)
         # A misspelt name shows on a case that has every field, and elsewhere it would be null.
-        _compile(template, _environment(jinja2.StrictUndefined), "")(fields_of(full_sample(), ""))
+        _compile(template, _environment(jinja2.StrictUndefined), "")(fields_of(full_sample()))
         fill = _compile(template, _environment(jinja2.ChainableUndefined), "")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from error
@@ -59,7 +59,7 @@ def load_template(path: str) -> Fill:
             f'{path}: not JSON: {error}. Even placeholders need quotes, as in "{{{{ asset }}}}".'
         ) from error
     try:
-        fill(fields_of(bare_sample(), ""))
+        fill(fields_of(bare_sample()))
     except TemplateError as error:
         raise InputError(
             f"{path}: for a case without life, sensors or work, {error} Allow for that, as in "

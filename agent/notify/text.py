@@ -38,11 +38,11 @@ class Text(NamedTuple):
         return [*kept, _more(self.cases - len(kept))] if self.cases > max(len(kept), 1) else kept
 
 
-def compose(messages: Sequence[Message], console: str) -> Text:
+def compose(messages: Sequence[Message]) -> Text:
     """Return one message in full, or several as a digest."""
     if len(messages) > 1:
-        return _digest(messages, console)
-    alert = messages[0].alert
+        return _digest(messages)
+    alert, console = messages[0].alert, messages[0].console
     title = f"{_heading(messages[0])}: {alert.asset} ({_place(alert)}), {KINDS[alert.kind].lower()}"
     page = console + link("/case", fleet=alert.fleet, asset=alert.asset, case=alert.case)
     return Text(printable(title), [printable(line) for line in _details(alert)], page)
@@ -53,7 +53,7 @@ def parts_list(suggestion: Suggestion) -> str:
     return ", ".join(map(_part, suggestion.parts))
 
 
-def _digest(messages: Sequence[Message], console: str) -> Text:
+def _digest(messages: Sequence[Message]) -> Text:
     ordered = sorted(messages, key=lambda message: (-message.rank, _life_left(message.alert)))
     counts = Counter(_state(message).lower() for message in ordered)
     states = ", ".join(f"{count:,} {state}" for state, count in counts.items())
@@ -62,7 +62,7 @@ def _digest(messages: Sequence[Message], console: str) -> Text:
         for message in ordered[:_LISTED]
     ]
     title = f"{counted(len(messages), 'case')}: {states}"
-    return Text(title, lines, console + link("/", show="cases"), len(messages))
+    return Text(title, lines, messages[0].console + link("/", show="cases"), len(messages))
 
 
 def _life_left(alert: Alert) -> float:

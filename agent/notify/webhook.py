@@ -24,8 +24,8 @@ class Webhook:
 
     service = "a webhook"
 
-    def __init__(self, receiver: NotifyConfig, url: str, token: str | None, console: str) -> None:
-        self._url, self._console = _address(url), console
+    def __init__(self, receiver: NotifyConfig, url: str, token: str | None) -> None:
+        self._url = _address(url)
         self._fill = load_template(receiver.template) if receiver.template else None
         self._headers = {"Content-Type": "application/json", "User-Agent": "wearwatch"}
         self._headers |= receiver.headers or {}
@@ -46,7 +46,7 @@ class Webhook:
 
     def body(self, message: Message) -> bytes:
         """Return the JSON of a message's request."""
-        fields = fields_of(message, message.console or self._console)
+        fields = fields_of(message)
         return msgspec.json.encode(self._fill(fields) if self._fill else fields)
 
     async def send(self, messages: Sequence[Message]) -> None:

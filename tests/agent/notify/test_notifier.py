@@ -12,6 +12,7 @@ from agent.messages.alerts import SEVERITIES, to_datetime
 from agent.notify.message import Refused, Undelivered
 from agent.notify.notices import Notices
 from agent.notify.notifier import Notifier
+from agent.notify.text import compose
 from agent.notify.webhook import Webhook
 from models.core.arrays import DAY, HOUR, MINUTE, SECOND
 from models.core.errors import InputError
@@ -98,10 +99,18 @@ def test_a_request_that_another_worker_repeats_has_the_same_body():
         rig.restart(console)
         rig.system.tried.clear()
         rig.alert(opened("A", NOW))
-        webhook = Webhook(NotifyConfig(name="system", **SYSTEM), "http://cmms", None, console)
+        webhook = Webhook(NotifyConfig(name="system", **SYSTEM), "http://cmms", None)
         bodies.append(json.loads(webhook.body(rig.system.tried[-1])))
     assert bodies[0] == bodies[1]
     assert bodies[1]["link"].startswith("http://first/")
+
+
+def test_links_begin_with_a_receivers_console_url_or_else_the_workers():
+    rig = Rig(people=PEOPLE, system=SYSTEM | {"console_url": "https://plant.example/"})
+    rig.restart("http://worker")
+    rig.alert(opened("A", NOW))
+    assert compose(rig.people.got[0]).link.startswith("http://worker/case?")
+    assert compose(rig.system.got[0]).link.startswith("https://plant.example/case?")
 
 
 def test_updates_are_for_those_who_ask_and_each_has_its_own_key():

@@ -53,7 +53,7 @@ def configure(tmp_path, monkeypatch, caplog):
 def send(config, *alerts, change="opened"):
     async def once(sender):
         try:
-            await sender.send([Message(change, alert, alert.case) for alert in alerts])
+            await sender.send([Message(change, alert, alert.case, CONSOLE) for alert in alerts])
         finally:
             await sender.close()
 
@@ -174,7 +174,7 @@ def test_the_manuals_template_raises_a_request_with_its_key_and_token(configure,
 
 def test_the_case_on_which_templates_are_tried_has_something_in_each_list():
     # Or a template that reads an item of that list would be refused.
-    assert "[]" not in json.dumps(fields_of(full_sample(), CONSOLE))
+    assert "[]" not in json.dumps(fields_of(full_sample()))
 
 
 def test_names_stay_text_in_json(configure, web):
@@ -248,6 +248,7 @@ def test_a_check_sends_a_test_only_to_those_named(configure, mail, capsys):
     config = configure(mail.url())
     assert try_receivers(config, CONSOLE, []) == mail.mails == []
     assert try_receivers(config, CONSOLE, ["shift"]) == []
+    assert f"{CONSOLE}/case?" in mail.mails[0].get_body(("plain",)).get_content()
     assert "This is a test" in mail.mails[0].get_content()
     (problem,) = try_receivers(configure(mail.url(password="x")), CONSOLE, ["shift"])
     assert "refused the login" in problem and SECRET not in capsys.readouterr().out
