@@ -15,7 +15,7 @@ from models.core.history import Layout
 from models.core.wording import counted, span
 from wearwatch.learner.ledger import ADOPTED, Decision, Ledger
 from wearwatch.learner.past import Past, Stay
-from wearwatch.learner.study import TOO_SHORT, Study
+from wearwatch.learner.study import Study
 from wearwatch.learner.trial import run_trial
 
 _JOINS = "It reads like the assets that have this bundle."
@@ -208,10 +208,9 @@ class Learner:
 
     def _failed(self, stays: Stays, why: str) -> Decision:
         first, now = max(s.first for s in stays.values()), max(s.last for s in stays.values())
-        if why == TOO_SHORT:  # its first date may be wrong, so the wait counts from the first try
-            tries = [d.time for d in self._ledger.decisions if stays.keys() & {*(d.assets or ())}]
-            first = max(first, min(tries, default=now) - self._learn_for)
-        overdue = now - first >= 2 * self._learn_for
+        tries = [d.time for d in self._ledger.decisions if stays.keys() & {*(d.assets or ())}]
+        # A first date may be wrong, so the wait counts from the first try.
+        overdue = now - max(first + self._learn_for, min(tries, default=now)) >= self._learn_for
         return self._ledger.write(
             time=now, assets=list(stays), outcome="failed", why=why, overdue=overdue
         )

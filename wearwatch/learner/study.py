@@ -23,7 +23,6 @@ from wearwatch.learner.trouble import with_trouble
 
 log = logging.getLogger(__name__)
 
-TOO_SHORT = "It has reported for less than half of learn_for."
 _MOST_ASSETS = 100  # of a kind, that are learned from; and as many more that have failed
 _READINGS_AN_ASSET, _MOST_READINGS, _MOST_CELLS = 40_000, 1_500_000, 40_000_000
 _READINGS_A_LOOK = 3000  # of an asset, to tell its kind
@@ -111,7 +110,7 @@ class Study:
             return "It has sent no value of a sensor."
         # A few readings from its commissioning, or one with a wrong date, are no start.
         if np.diff(own.time).clip(max=self._learn_for // 4).sum() < self._learn_for / 2:
-            return TOO_SHORT
+            return "It has reported for less than half of learn_for."
         return ""
 
     def _likeness(self, own: History) -> Likeness:

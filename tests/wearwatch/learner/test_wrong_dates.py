@@ -38,3 +38,9 @@ def test_a_first_stamp_from_long_ago_opens_no_case():
     learned = Learned({"pump": pd.concat([machine(0, 1, since=-400)[:1], machine(0, 20)])})
     assert learned.outcomes("pump")[-1] == "learned"
     assert not learned.opened("sensor")
+
+
+def test_nor_does_it_hurry_the_case_of_an_asset_that_cannot_be_learned():
+    dead = pd.concat([machine(0, 1, since=-400)[:1], machine(0, 30)]) * 0 + 5
+    ((_, day),) = Learned({"dead": dead}).opened("sensor")
+    assert 14 <= day < 30
