@@ -76,7 +76,7 @@ class Framer:
         self._events.append(event)
 
     def frames(
-        self, now: int, caught_up: Collection[int], events_behind: dict[int, bool]
+        self, now: int, doubt: int, caught_up: Collection[int], events_behind: dict[int, bool]
     ) -> Iterator[tuple[int, Frame]]:
         """Yield the frames that are due, each with its frames partition, and start afresh."""
         if self._readings or self._events or not 0 <= self._last_news <= now:
@@ -88,7 +88,7 @@ class Framer:
             return
         if to_all:
             self._last_frame, self._events_behind = now, events_behind
-        frames = [self._frame(now, marks) for _ in range(self._partitions)]
+        frames = [self._frame(now, doubt, marks) for _ in range(self._partitions)]
         frames[0].tallies, self.tallies = self.tallies, []
         for event in self._events:
             home = partition_of(self.fleet.name, event.event.asset, self._partitions)
@@ -113,10 +113,10 @@ class Framer:
         other = np.where(list(map(bool, keys)), KEYED, UNKEYED)
         return np.where(own, KEYED_BY_ASSET, other).astype(np.int8)
 
-    def _frame(self, now: int, marks: list[Mark]) -> Frame:
+    def _frame(self, now: int, doubt: int, marks: list[Mark]) -> Frame:
         return replace(
-            self._blank, wall=now, live=self.clocks.is_live(now), marks=marks, events=[],
-            events_behind=self._events_behind, leap=self.clocks.leap * self.fleet.open,
+            self._blank, wall=now, doubt=doubt, live=self.clocks.is_live(now), marks=marks,
+            events=[], events_behind=self._events_behind, leap=self.clocks.leap * self.fleet.open,
         )  # fmt: skip
 
     def _marks(self, now: int, caught_up: Collection[int]) -> Iterator[Mark]:

@@ -11,6 +11,7 @@ from agent.config.fleet import Fleet
 from agent.intake.framer import Framer
 from agent.intake.parser import Parsed, Parser
 from agent.intake.queue import Queue, Source, merge
+from agent.intake.vote import ClockVote
 from agent.messages.events import decode_event
 from agent.messages.frames import Frame, SourcedEvent, Tally, encode_frames, offset_runs
 from agent.messages.readings import Event
@@ -46,9 +47,11 @@ class Intake:
         counts: Mapping[str, int],
         owned: Iterable[Source],
         schemas: Schemas | None = None,
+        vote: ClockVote | None = None,
     ) -> None:
         """`counts` has the number of partitions of each fleet's topic and of the events topic."""
-        self._events_topic = events_topic
+        self._events_topic, self._vote = events_topic, vote or ClockVote()
+        self._caught_up: Collection[Source] = ()  # at the last flush
         self._owned: dict[str, list[int]] = defaultdict(list)
         for topic, partition in sorted(owned):
             self._owned[topic].append(partition)
@@ -76,33 +79,38 @@ class Intake:
         """Queue a source partition's next records."""
         self.queue.add(source, records)
 
-    def flush(self, now: int, caught_up: Collection[Source]) -> Output:
+    def flush(self, clock: int, caught_up: Collection[Source]) -> Output:
         """Return what came of the queued records, and the marks that are due.
 
-        `now` is the wall clock, and `caught_up` are the sources that are read to their end.
+        `clock` is the machine's, and `caught_up` are the sources that are read to their end.
         """
         output = Output()
         for partition in self._owned[self._events_topic]:
             if records := self.queue.take(source := (self._events_topic, partition)):
                 self._read_events(source, records, output)
         for topic, framers in self._on_topic.items():
-            self._read_topic(topic, framers, now, caught_up, output)
-        output.waiting = self.queue.waiting()
-        caught_up = {*caught_up} - self.queue.behind(now)
+            self._read_topic(topic, framers, clock, caught_up, output)
+        output.waiting, now = self.queue.waiting(), clock + self._vote.correction
+        caught_up = self._caught_up = {*caught_up} - self.queue.behind(now)
         events = self._events_topic
         events_behind = {p: (events, p) not in caught_up for p in self._owned[events]}
         for framer in self._framers.values():
             ends = {p for topic, p in caught_up if topic == framer.fleet.config.topic}
-            for partition, frame in framer.frames(now, ends, events_behind):
+            for partition, frame in framer.frames(now, self._vote.doubt, ends, events_behind):
                 output.frames += ((partition, record) for record in encode_frames(frame))
         return output
 
     def _read_topic(
-        self, topic: str, framers: list[Framer], now: int, ends: Collection[Source], output: Output
+        self,
+        topic: str,
+        framers: list[Framer],
+        clock: int,
+        ends: Collection[Source],
+        output: Output,
     ) -> None:
         """Offer the records that need not wait to each fleet on their topic."""
         sources = [(topic, partition) for partition in self._owned[topic]]
-        parsers = [framer.parser for framer in framers]
+        parsers, now = [framer.parser for framer in framers], clock + self._vote.correction
         for parser in parsers:
             parser.bound_memory()
         remembering = next((parser.shape for parser in parsers if parser.shape.remembers), None)
@@ -119,6 +127,11 @@ class Intake:
                 ]
                 for source, records in batches.items()
             ]
+        for source, parsed in zip(batches, results, strict=True):
+            for parser, own in zip(parsers, parsed, strict=True):
+                skew = parser.fleet.config.max_skew
+                self._vote.hear(own.readings, clock, skew, source in self._caught_up)
+        now = clock + self._vote.correction
         for (source, records), parsed in zip(batches.items(), results, strict=True):
             self._account(source, records, framers, parsed, now, output)
         for parser in parsers if batches else ():

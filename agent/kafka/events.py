@@ -85,8 +85,8 @@ def _login() -> str:
         return ""
 
 
-async def send_event(kafka: KafkaConfig, event: Event) -> None:
-    """Return once Kafka has stored the event, or raise InputError."""
+async def send_event(kafka: KafkaConfig, event: Event, stamp: int | None = None) -> None:
+    """Return once Kafka has stored the event, with that `stamp`, or raise InputError."""
     value = encode_event(event)
     options = client_options(kafka) | {"bootstrap_servers": [await knock(kafka)]}
     # Not idempotent, which would need one more right: a repeated event counts once anyway.
@@ -94,7 +94,7 @@ async def send_event(kafka: KafkaConfig, event: Event) -> None:
     try:
         async with asyncio.timeout(REQUEST_SECONDS + CONNECT_SECONDS):
             await producer.start()
-            await producer.send_and_wait(kafka.events, value, event.asset.encode())
+            await producer.send_and_wait(kafka.events, value, event.asset.encode(), None, stamp)
     except errors.UnknownTopicOrPartitionError as error:
         raise InputError(
             f"There is no topic {kafka.events}. Start the worker first, which creates it."

@@ -30,6 +30,7 @@ def pack(
     records: Iterable[Outgoing],
     counts: Mapping[str, int],
     largest: Mapping[str, int],
+    stamp: int | None,
 ) -> list[tuple[TopicPartition, Any]]:
     """Return the records in batches. Only one that holds a single record may pass `largest`.
 
@@ -41,6 +42,6 @@ def pack(
         size = len(key or b"") + len(value or b"") + _RECORD_OVERHEAD
         if not own or own[-1].size() + size > largest[topic]:
             own.append(producer.create_batch())
-        stored = own[-1].append(timestamp=None, key=key, value=value)
+        stored = own[-1].append(timestamp=stamp, key=key, value=value)
         assert stored is not None
     return [(TopicPartition(*place), batch) for place, own in batches.items() for batch in own]

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import uuid
 from collections import defaultdict
-from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any, NamedTuple
 
@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 TRANSACTION_SECONDS = 8
 PATIENCE_SECONDS = 25  # outlasts that timeout and the sweep, by default every 10 s
 _UNSTABLE_OFFSET_COMMIT = 88
+_NO_TIMESTAMP = -1  # which no broker refuses, whatever its clock shows
 # The note on our commits is this mark, our id and the topic's. Resetting an offset drops it.
 _MARK = "wearwatch"
 _BATCH_OVERHEAD = 300  # bytes of a request, for a batch's topic and partition
@@ -49,10 +50,11 @@ class _TooLarge(Exception):
 class Transactions:
     """Writes in transactions that Kafka refuses once this worker's partitions have moved."""
 
-    def __init__(self, kafka: KafkaConfig) -> None:
+    def __init__(self, kafka: KafkaConfig, clock: Callable[[], int | None] = lambda: None) -> None:
+        """Records are stamped by `clock`, or else by the machine's."""
         self.topics: Mapping[str, Incarnation] = {}  # those that the offsets are meant for
         self.written = 0  # bytes
-        self._kafka = kafka
+        self._kafka, self._clock = kafka, clock
         self._id = f"{kafka.group}.{uuid.uuid4().hex}"
         self._producer: FencedProducer | None = None
         self._seconds = TRANSACTION_SECONDS
@@ -92,7 +94,7 @@ class Transactions:
             producer = self._ready_producer()
             topics = {record.topic for record in records}
             counts = {topic: len(await producer.partitions_for(topic)) for topic in topics}
-            batches = pack(producer, records, counts, self._largest)
+            batches = pack(producer, records, counts, self._largest, self._clock())
             try:
                 async with self._transaction():
                     stored = await self._send(producer, batches, offsets)
@@ -108,6 +110,15 @@ class Transactions:
         async with self._transaction() as producer:
             await self._send_offsets(producer, {partition: 0})
             await producer.abort_transaction()
+
+    async def leave_marker(self, place: TopicPartition) -> int:
+        """Write a record and abort it. Return its offset, which the broker's marker will follow."""
+        async with self._transaction() as producer:
+            stored = await producer.send_and_wait(
+                place.topic, key=b"clock", partition=place.partition, timestamp_ms=_NO_TIMESTAMP
+            )
+            await producer.abort_transaction()
+        return stored.offset
 
     async def commits(self, partitions: Collection[TopicPartition]) -> dict[TopicPartition, Commit]:
         """Return the group's offsets, once no earlier owner can change them.

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import replace
 from itertools import product
 from operator import attrgetter
@@ -32,12 +32,17 @@ _KINDS = get_args(CaseKind)
 _WORKING_SECONDS = 120  # twice the longest that alerts are gathered
 _CLASS = attrgetter("fleet", "kind", "severity")
 
+ClockOffset = Callable[[], float | None]  # seconds ahead of Kafka's clock, if that is known
 
-def make_registry(status: WorkerStatus, most_assets: int) -> CollectorRegistry:
+
+def make_registry(
+    status: WorkerStatus, most_assets: int, clock_offset: ClockOffset
+) -> CollectorRegistry:
     """Return all of a worker's metrics, with series of their own for `most_assets` assets."""
     registry = CollectorRegistry()
     ProcessCollector(namespace="wearwatch", registry=registry)
-    for collector in (_Worker(status), _Fleets(status), _AssetSeries(status, most_assets)):
+    worker = _Worker(status, clock_offset)
+    for collector in (worker, _Fleets(status), _AssetSeries(status, most_assets)):
         registry.register(collector)
     return registry
 
@@ -58,8 +63,8 @@ def _is_recent(moment: float | None) -> bool:
 
 
 class _Worker(Collector):
-    def __init__(self, status: WorkerStatus) -> None:
-        self._status = status
+    def __init__(self, status: WorkerStatus, clock_offset: ClockOffset) -> None:
+        self._status, self._clock_offset = status, clock_offset
 
     def collect(self) -> Iterator[Metric]:
         status = self._status
@@ -70,6 +75,11 @@ class _Worker(Collector):
             ("checkpoints_total", "Checkpoints written.", status.checkpoints),
             ("recoveries_total", "Partitions taken over.", status.recoveries),
             ("last_checkpoint_timestamp_seconds", "Time of the last one.", status.last_checkpoint),
+            (
+                "clock_offset_seconds",
+                "How far its clock is ahead of Kafka's.",
+                self._clock_offset(),
+            ),
         ]:
             yield _metric(name, text, "", [(value,)])
         yield _metric(
@@ -150,7 +160,7 @@ class _Fleets(Collector):
         )
         yield _metric(
             "last_arrival_timestamp_seconds",
-            "When a reading last reached this worker, by its own clock.",
+            "When a reading last reached this worker.",
             "fleet",
             status.last_arrival.items(),
         )

@@ -102,7 +102,8 @@ class Sequencer:
         parts = self._review(self.merge.free(level) + direct, release)
         events = self.pending_events.due(watermark)
         # An idle mark comes at most once a second anyway, and may be the last for a while.
-        tick = abs(frame.wall - self.ticks.sent) >= _TICK_EVERY or any(m.idle for m in frame.marks)
+        idle = any(mark.idle for mark in frame.marks)
+        tick = idle or abs(watermark.wall - self.ticks.sent) >= _TICK_EVERY
         parts = self._assemble(parts, events, tick, release)
         self._interleave(parts, events, release)
         # Without a reading the time is the wall clock's, which would be wrong for a coming replay.
@@ -131,7 +132,7 @@ class Sequencer:
         for sourced in frame.events:
             admission.let_in([sourced.event.asset], admitted)
             if self.store.find(sourced.event.asset) is not None:
-                self.pending_events.add(Waiting(sourced.event, frame.wall, newest))
+                self.pending_events.add(Waiting(sourced.event, self.watermark.wall, newest))
             else:
                 release.surplus_events.append(sourced)
         if readings:

@@ -57,9 +57,11 @@ class Watermark(msgspec.Struct):
         events[frame.event_sources :] = [True] * (frame.event_sources - len(events))
         for partition, behind in frame.events_behind.items():
             events[partition] = behind
-        self.wall = frame.wall
+        # An intake that has heard no live reading doesn't know which clock is right. Others did.
+        later = self.wall - frame.wall > frame.doubt // 2
+        self.wall = frame.wall + frame.doubt * later
         if frame.live:
-            self.live_until = frame.wall + max(fleet.leap, frame.leap) + PRESENT
+            self.live_until = self.wall + max(fleet.leap, frame.leap) + PRESENT
         for mark in frame.marks:
             self._note(sources[mark.partition], mark)
         self._find_newest(fleet)

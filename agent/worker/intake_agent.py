@@ -19,12 +19,12 @@ from agent.kafka.transactions import Offsets, Transactions
 from agent.monitoring.worker_status import WorkerStatus
 from agent.shapes.registry import undivided_topics
 from agent.worker.batch_agent import Assignment, Batch, BatchAgent, Parts
+from agent.worker.clock import WorkerClock
 from agent.worker.notes import Notes
 from agent.worker.recovery_point import LEARNED_KEY
 from agent.worker.rejected import count_rejections, rejection_records
 from agent.worker.scorer_agent import ScorerAgent
 from agent.worker.starts import Starts
-from models.core.arrays import SECOND
 
 log = logging.getLogger(__name__)
 
@@ -43,12 +43,13 @@ class IntakeAgent(BatchAgent):
         status: WorkerStatus,
         transactions: Transactions,
         scorer: ScorerAgent,
+        clock: WorkerClock,
         registry: RegistryConfig | None = None,
     ) -> None:
         sensors = sorted({fleet.config.topic for fleet in status.fleets.values()})
         super().__init__([*sensors, kafka.events], transactions, scorer.turn)
         self.starts = Starts(kafka, transactions)
-        self._kafka, self._status, self._scorer = kafka, status, scorer
+        self._kafka, self._status, self._scorer, self._clock = kafka, status, scorer, clock
         self._registry, self._notes = Registry(registry) if registry else None, Notes()
         self._undivided = undivided_topics(fleet.config for fleet in status.fleets.values())
         self._intake: Intake
@@ -60,7 +61,7 @@ class IntakeAgent(BatchAgent):
         fleets = list(status.fleets.values())
         schemas = self._registry.schemas if self._registry else None
         self._intake = Intake(
-            fleets, self._kafka.events, status.partitions, counts, places, schemas
+            fleets, self._kafka.events, status.partitions, counts, places, schemas, self._clock.vote
         )
         if any(place.topic in self._undivided for place in places):
             for key, value in (await read_learned(self._kafka, assignment.reader)).items():
@@ -85,7 +86,7 @@ class IntakeAgent(BatchAgent):
             return set(self.committed)
         # Intake merges an undivided topic itself, and would wait for a partition that is paused.
         ahead = {place for place in self._scorer.ahead() if place[0] not in self._undivided}
-        return ahead | self._intake.queue.behind(int(time.time() * SECOND))
+        return ahead | self._intake.queue.behind(self._clock.now())
 
     async def _take_in(self, parts: Parts) -> None:
         intake, kafka = self._intake, self._kafka
@@ -94,7 +95,7 @@ class IntakeAgent(BatchAgent):
                 intake.take(place, part.records)
             self._watch_transaction(place, part)
         caught_up = {place for place, part in parts.items() if part.caught_up}
-        taken = intake.flush(int(time.time() * SECOND), caught_up)
+        taken = intake.flush(self._clock.own(), caught_up)
         self.waiting = len(intake.queue)
         if self._registry:
             self._registry.serve()

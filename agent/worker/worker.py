@@ -24,6 +24,7 @@ from agent.kafka.transactions import Transactions
 from agent.monitoring.worker_status import WorkerStatus
 from agent.notify.notifier import Notifier
 from agent.notify.senders import make_senders
+from agent.worker.clock import WorkerClock
 from agent.worker.downstream import DownstreamFeed
 from agent.worker.faust_app import WorkerApp
 from agent.worker.feed import Feed
@@ -58,11 +59,11 @@ class Worker:
 
     def __init__(self, config: Config, fleets: list[Fleet], *, accept_loss: bool = False) -> None:
         client_options(config.kafka)  # so that a missing secret or certificate is told at once
-        self.config = config
+        self.config, self._clock = config, WorkerClock(config.kafka)
         self.status = WorkerStatus(
             {fleet.name: fleet for fleet in fleets},
             name=f"{socket.gethostname()}:{config.http.port}",
-            send_event=partial(send_event, config.kafka),
+            send_event=lambda event: send_event(config.kafka, event, self._clock.of_kafka()),
         )
         self.url = console_url(config.http)
         self._losses = Losses(accept_loss)
@@ -71,7 +72,11 @@ class Worker:
 
     def make_transactions(self) -> Transactions:
         """Return what an agent commits with."""
-        return Transactions(self.config.kafka)
+        return Transactions(self.config.kafka, self._clock.of_kafka)
+
+    async def follow_clock(self, clock: WorkerClock) -> None:
+        """Keep comparing the worker's clock with Kafka's."""
+        await clock.follow()
 
     async def prepare_topics(self) -> tuple[int, list[str]]:
         """Return the partition count of our topics, and the sensors' topics that don't exist."""
@@ -86,9 +91,13 @@ class Worker:
     async def run(self, stop: asyncio.Event) -> None:
         """Work until `stop` is set, or raise what ended the work."""
         tune_memory()
-        kafka, status = self.config.kafka, self.status
-        scorer = ScorerAgent(kafka, status, self.make_transactions(), self._losses, self.url)
-        intake = IntakeAgent(kafka, status, self.make_transactions(), scorer, self.config.registry)
+        kafka, status, clock = self.config.kafka, self.status, self._clock
+        scorer = ScorerAgent(
+            kafka, status, self.make_transactions(), self._losses, self.url, clock.now
+        )
+        intake = IntakeAgent(
+            kafka, status, self.make_transactions(), scorer, clock, self.config.registry
+        )
         shared = kafka, status, Progress(status), self._losses, self.long_poll_ms
         scoring = Feed(scorer, *shared)
         # Intake commits nothing before the scorer has found that nothing is lost.
@@ -108,7 +117,7 @@ class Worker:
             means = self.make_transactions(), self._losses, scorer
             self._historian = HistorianAgent(kafka, self.config.history, status, *means)
             feeds.append(DownstreamFeed(self._historian, kafka, status, self.long_poll_ms, scoring))
-        app = WorkerApp(self.config, status, feeds)
+        app = WorkerApp(self.config, status, feeds, clock.offset)
         try:
             await app.start()
         except OSError as error:
@@ -157,8 +166,10 @@ class Worker:
             log.warning("There is no topic %s yet. It will be read once it exists.", topic)
         peer_cases = PeerCases(self.config.kafka, self.status)
         following = app.supervise(self._follow(peer_cases))
+        comparing = app.supervise(self.follow_clock(self._clock))
         try:
             await peer_cases.caught_up.wait()
+            await self._clock.tried.wait()
             try:
                 await app.join()
             except errors.KafkaError as error:
@@ -167,7 +178,8 @@ class Worker:
             await asyncio.gather(self._watch(), self._stay_in_group(app), *learner)
         finally:
             following.cancel()
-            await asyncio.wait([following])
+            comparing.cancel()
+            await asyncio.wait([following, comparing])
 
     async def _patiently(self, ask_kafka: Callable[[], Awaitable[T]]) -> T:
         self.status.waiting_for = "Kafka"

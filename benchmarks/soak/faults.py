@@ -37,7 +37,7 @@ _LASTING = ("device_clock", "record_clock", "worker_clock", "receiver_down")
 # Off the hour and within `thin_after`, or the history would rightly thin those readings.
 _DEVICE_ERRORS = [days * DAY + HOUR // 2 for days in (-40, -2, 2, 4000)]
 _RECORD_ERRORS = [-2 * DAY, -10 * MINUTE, 50 * MINUTE]  # Kafka refuses more than an hour ahead
-_WORKER_ERRORS = [-2 * DAY, -10 * MINUTE, 10 * MINUTE]
+_WORKER_ERRORS = [-2 * DAY, -10 * MINUTE, 10 * MINUTE, 2 * DAY]
 
 
 def schedule(count: int, chance: random.Random) -> list[str]:
@@ -131,7 +131,7 @@ class Faults:
         settings = {"bootstrap.servers": site.broker.address, "group.id": "watch", "log_level": 0}
         with closing(Consumer(settings | {"isolation.level": "read_uncommitted"})) as watcher:
             watcher.assign(places)
-            self._hurry(lambda: watcher.poll(1) is not None)  # its first chunk
+            self._hurry(lambda: bool(watcher.poll(1)))  # its first chunk: any value at all
             worker.process.kill()
         self._kill(worker)
 
@@ -212,10 +212,8 @@ class Faults:
         def end() -> None:
             if worker in self.others:
                 self._terminate(worker)
-            self._sources.judge_is_wrong = False
 
         self._make_room()
-        self._sources.judge_is_wrong = True
         env = os.environ | {"SOAK_CLOCK_ERROR": str(self._chance.choice(_WORKER_ERRORS))}
         worker = self._site.start(program=("-m", "benchmarks.soak.wrong_clock"), env=env)
         self.others.append(worker.wait_until_ready())

@@ -68,8 +68,6 @@ class Sources:
         self.assets = {"plant": plant.history.assets, "live": LIVE_ASSETS}
         self.device_errors: dict[str, int] = {}  # ms, of each asset whose clock was ever wrong
         self.record_error = 0  # ms, of Kafka's timestamps
-        # A live fleet's stamps are corrected by a worker's clock, so then no time is certain.
-        self.judge_is_wrong = False
         self.times: dict[tuple[str, str], list[int]] = defaultdict(list)  # by fleet and asset
         self._site, self._plant = site, plant
 
@@ -112,8 +110,7 @@ class Sources:
 
     def _stamped(self, fleet: str, asset: str, moment: int, value: bytes) -> bytes:
         """Note a reading's true time, and return it as its device's clock has it."""
-        if not (self.judge_is_wrong and fleet == "live"):
-            self.times[fleet, asset].append(moment)
+        self.times[fleet, asset].append(moment)
         if error := self.device_errors.get(asset):
             return json.dumps(json.loads(value) | {"time": moment + error}).encode()
         return value

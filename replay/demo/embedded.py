@@ -14,6 +14,7 @@ from agent.config.keys import Config, KafkaConfig
 from agent.kafka.packing import Outgoing
 from agent.kafka.topics import our_topics
 from agent.kafka.transactions import Commit, Offsets, Transactions
+from agent.worker.clock import WorkerClock
 from agent.worker.worker import Worker
 
 QUIET = {"log_level": 0}
@@ -64,6 +65,9 @@ class EmbeddedWorker(Worker):
 
     def make_transactions(self) -> Transactions:
         return RememberedOffsets(self.config.kafka, self._offsets)
+
+    async def follow_clock(self, clock: WorkerClock) -> None:
+        clock.tried.set()  # this broker has our own clock
 
     async def prepare_topics(self) -> tuple[int, list[str]]:
         return self._partitions, []

@@ -11,6 +11,7 @@ from agent.config.fleet import load_fleet
 from agent.config.keys import FleetConfig
 from agent.engine.engine import Engine
 from agent.intake.intake import Intake
+from agent.intake.vote import ClockVote
 from agent.messages.alerts import to_time
 from agent.messages.events import encode_event
 from agent.messages.frames import accounted, asset_hash, roll_call
@@ -51,7 +52,9 @@ class Plant:
         self.owned[-1].append(EVENTS)
         counts = {self.fleet.config.topic: sources, "events": 1}
         self._make = partial(Intake, self.fleets, "events", partitions, counts, schemas=schemas)
-        self.intakes, self.learned, self.waiting = list(map(self._make, self.owned)), {}, {}
+        self.clock_errors = Counter()  # ms, of "kafka" and of workers by their number
+        self.learned, self.waiting = {}, {}
+        self.restart()
         self.scorers = [Scorer(self.fleets) for _ in range(partitions)]
         self.topics, self.position = defaultdict(list), Counter()
         self.frames = [[] for _ in range(partitions)]
@@ -89,7 +92,8 @@ class Plant:
 
     def restart(self):
         """Go on with new intakes, from what the old ones have committed."""
-        self.intakes = list(map(self._make, self.owned))
+        self.votes = [ClockVote() for _ in self.owned]
+        self.intakes = [self._make(o, vote=v) for o, v in zip(self.owned, self.votes, strict=True)]
         for source, offset in self.waiting.items():
             self.position[source] = offset
         for intake in self.intakes:
@@ -120,7 +124,9 @@ class Plant:
                 self.position[source] += len(records)
                 intake.take(source, records)
             ends = {source for source in owned if self.position[source] == len(self.topics[source])}
-            output = self.output = intake.flush(self.now, ends - set(lost))
+            error = self.clock_errors[worker]
+            self.votes[worker].compare(self.clock_errors["kafka"] - error)
+            output = self.output = intake.flush(self.now + error, ends - set(lost))
             self.rejections += output.rejections
             self.learned, self.waiting = self.learned | output.learned, output.waiting
             self.counts["skipped"] += output.skipped.total()
