@@ -135,6 +135,7 @@ def test_every_command_gets_in_with_the_listed_rights_and_shows_no_secret(
     for name, count in (("readings", len(readings)), ("events", 1)):
         worker.wait_until(lambda n=name, c=count: worker.total(f"wearwatch_{n}_total") == c, name)
     shown = [worker.get(page)[1] for page in ("/", "/metrics")]
+    assert "\nwearwatch_clock_offset_seconds 0.0" in shown[1]
     assert worker.stop() == 0
     assert "No last checkpoint" not in worker.log
     everything = "".join([*shown, worker.log, *(run.stdout + run.stderr for run in runs)])
