@@ -3,11 +3,14 @@
 A name becomes an asset with its first reading, unless a crowd of assets has had just one. Then that
 reading waits for the second, at a small share of an asset's cost. So a large fleet loses nothing,
 and no flood of names keeps a real machine out.
+
+Strays are assets that reported a few times and then fell silent. None is dropped, since it may be a
+machine that died. But once they fill a quarter of the room, a new name must outlast them to get in.
 """
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -17,9 +20,11 @@ from agent.config.fleet import Fleet
 from agent.engine.state.store import Store
 from agent.messages.frames import PackedReadings, Sourced
 from agent.messages.rejections import Reason
-from models.core.arrays import DAY, NEVER, Ints
+from agent.scorer.setbacks import Setbacks
+from models.core.arrays import DAY, HOUR, NEVER, Ints
 
 _LEAST_WAIT, _STEPS_WAITED = 7 * DAY, 10
+_FEW = 5  # readings of a stray, at most
 _MOST_BYTES = 32 << 20  # of readings that wait
 _TRACES = 2**20
 
@@ -43,16 +48,15 @@ class Admitted(NamedTuple):
 class Admission:
     """Gives one fleet's assets their rows in the sequencer's store."""
 
-    def __init__(
-        self, fleet: Fleet, store: Store, seen_once: Callable[[], int], whole_file: bool
-    ) -> None:
+    def __init__(self, fleet: Fleet, store: Store, setbacks: Setbacks, whole_file: bool) -> None:
         """A `whole_file` is limited when it is read, so all its assets are let in."""
-        self._fleet, self._store, self._seen_once = fleet, store, seen_once
+        self._fleet, self._store, self._setbacks = fleet, store, setbacks
         self._limit = -NEVER if whole_file else fleet.max_assets
         self._crowd = -NEVER if whole_file else fleet.crowd
         self.waiting: dict[int, FirstReadings] = {}  # oldest first
         self.readings = self._bytes = self._added = 0
-        self._names: dict[str, tuple[int, ...]] = {}  # a name's time, then its keys in `waiting`
+        self._names: dict[str, tuple[int, ...]] = {}  # a name's keys in `waiting`
+        self._times: dict[str, tuple[int, ...]] = {}  # and the different times of those readings
         # Hashes of forgotten names, so that a machine which seldom reports gets in the next time.
         self.traces = np.zeros(_TRACES, np.uint32)  # untouched, it takes no memory
         self.has_traces = False
@@ -68,7 +72,7 @@ class Admission:
         """Admit, keep or refuse a frame's readings."""
         names = readings.asset.tolist()
         if (new := (row := self._store.find_all(names)) < 0).any():
-            self.let_in(self._credible(readings.take(new)), admitted)
+            self.let_in(self._credible(readings.take(new), now), admitted)
             new = (row := self._store.find_all(names)) < 0
         if not new.any():
             admitted.parts.append((readings, channels, row))
@@ -87,8 +91,8 @@ class Admission:
         key = self._added = self._added + 1
         self.waiting[key] = entry
         self.readings, self._bytes = self.readings + len(readings), self._bytes + len(entry.packed)
-        for name, time in dict(zip(readings.asset, readings.time.tolist(), strict=True)).items():
-            self._names[name] = (*self._names.get(name, (time,)), key)
+        for name, times in self._times_with(readings).items():
+            self._names[name], self._times[name] = (*self._names.get(name, ()), key), tuple(times)
 
     def forget(self, now: int, admitted: Admitted) -> None:
         """Refuse the oldest readings while too many wait, or if they are overdue."""
@@ -107,18 +111,25 @@ class Admission:
             reason: Reason = "seen_once" if room > 0 else "too_many_assets"
             admitted.refused.extend((reason, *part) for part in self._take_out(names))
 
-    def _credible(self, readings: Sourced) -> list[str]:
-        """Return the new names that have come before, and as many others as make no crowd."""
-        first: dict[str, int] = {}
-        proven = set()
-        columns = readings.asset, readings.time, readings.failure
-        for name, time, failed in zip(*(column.tolist() for column in columns), strict=True):
-            earlier = first.setdefault(name, self._names.get(name, (time,))[0])
-            if time != earlier or failed or self._was_forgotten(name):
+    def _credible(self, readings: Sourced, now: int) -> list[str]:
+        """Return the new names that have come often enough, and others while they make no crowd."""
+        silent_since = now - max(HOUR, _STEPS_WAITED * self._fleet.step)
+        strict = 4 * self._setbacks.strays(_FEW, silent_since) >= self._limit
+        times, proven = self._times_with(readings), {*readings.asset[readings.failure]}
+        for name, own in times.items():
+            if len(own) > (_FEW if strict else 1) or self._was_forgotten(name):
                 proven.add(name)
-        others = [name for name in first if name not in proven]
-        proven.update(others[: max(self._crowd - self._seen_once(), 0)])
-        return [name for name in first if name in proven]
+        if not strict:
+            others = [name for name in times if name not in proven]
+            proven.update(others[: max(self._crowd - self._setbacks.seen_once(), 0)])
+        return [name for name in times if name in proven]
+
+    def _times_with(self, readings: Sourced) -> dict[str, set[int]]:
+        """Return the times of each name in some readings, with those of its readings that wait."""
+        times = {name: {*self._times.get(name, ())} for name in dict.fromkeys(readings.asset)}
+        for name, time in zip(readings.asset.tolist(), readings.time.tolist(), strict=True):
+            times[name].add(time)
+        return times
 
     def _was_forgotten(self, name: str) -> bool:
         if not self.has_traces:
@@ -130,7 +141,8 @@ class Admission:
         """Yield the readings of some names that wait, if they do."""
         by_key = defaultdict(set)
         for name in names:
-            for key in self._names.pop(name, ())[1:]:
+            self._times.pop(name, None)
+            for key in self._names.pop(name, ()):
                 by_key[key].add(name)
         for key, some in sorted(by_key.items()):
             readings, channels = self._unpacked(entry := self.waiting[key])

@@ -21,8 +21,8 @@ _DETAILS: dict[Reason, str] = {
     "too_many_assets": "The fleet has all the assets that max_assets allows, counting silent and "
     "retired ones. If many are not machines, correct the field that names the asset, or list the "
     "machines in assets. Then raise max_assets, and restart the workers.",
-    "seen_once": "Very many names have come just once, and this one has not come again. Check the "
-    "field that names the asset.",
+    "seen_once": "Very many names have come just once or a few times, and so has this one. Check "
+    "the field that names the asset.",
     "too_many_channels": f"These values have no room: an asset may have {MOST_CHANNELS:,} "
     f"channels, and a fleet {MOST_NAMES:,} names for them. Check what names the asset, or leave "
     "tags out with ignore.",

@@ -77,7 +77,7 @@ class Sequencer:
         self.pending_events, self.store = PendingEvents(), Store()
         self.merge = Merge(fleet, self.store, self.pending_events)
         self._setbacks = Setbacks(fleet, self.store)
-        self.admission = Admission(fleet, self.store, self._setbacks.seen_once, whole_rows)
+        self.admission = Admission(fleet, self.store, self._setbacks, whole_rows)
         self.columns = OwnColumns(self.store) if fleet.open else FixedColumns(fleet.channels)
         self.tag_rows = None if whole_rows else TagRows(fleet, self.store, self.columns)
 

@@ -34,12 +34,18 @@ class Setbacks:
             leapt_from=_NONE, leapt_to=_NONE,  # the last stretch of time that it skipped
             stale=_NONE, stale_wall=_NONE, beats=0,  # of its late readings in a row
             doubted=0,  # for so many more readings
+            times=0,  # at which it has reported; format 1 didn't count them
         )  # fmt: skip
 
     def seen_once(self) -> int:
         """Return how many assets have had readings of at most one time."""
         size = len(self._store)
         return int((self._state["first"][:size] == self._state["last"][:size]).sum())
+
+    def strays(self, few: int, since: int) -> int:
+        """Return how many assets have reported at most a `few` times, and not `since`."""
+        times, last = (self._state[name][: len(self._store)] for name in ("times", "last"))
+        return int(((times > 0) & (times <= few) & (last < since)).sum())
 
     def review(
         self, readings: Sourced, row: Ints, wall: int, live: bool
@@ -81,7 +87,7 @@ def _review(
     wall: int, live: bool, spans: tuple[int, Ints, Ints],
 ) -> None:  # fmt: skip
     """Fill in `news`, and `error` where it is found here. A small setback only moves `time` on."""
-    first, last, leapt_from, leapt_to, stale, stale_wall, beats, doubted = state
+    first, last, leapt_from, leapt_to, stale, stale_wall, beats, doubted, times = state
     skew, leaps, steps = spans
     for at, row in enumerate(rows):
         stamp, back, leap, step = time[at], last[row] - time[at], leaps[at], steps[at]
@@ -118,6 +124,7 @@ def _review(
             elif live:
                 leapt_from[row] = leapt_to[row] = _NONE
             last[row], stale[row] = stamp, _NONE
+            times[row] += 1
         if error[at] != 0:
             news[at] |= _WRONG * (doubted[row] == 0)
             doubted[row] = _SOUND_READINGS

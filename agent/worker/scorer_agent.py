@@ -30,9 +30,9 @@ from models.core.errors import InputError
 log = logging.getLogger(__name__)
 
 _CROWDED = (
-    'Fleet "%s": very many names have come just once, so a new one now becomes an asset with its '
-    "second reading. That is normal as a large fleet starts. Otherwise, check the field that names "
-    "the asset."
+    'Fleet "%s": very many names have come just once or a few times, so a new one now becomes an '
+    "asset with its second or sixth reading. That is normal as a large fleet starts. Otherwise, "
+    "check the field that names the asset."
 )
 _REST_SECONDS = 1.0  # between checkpoints, which keeps live alerts prompt
 # After a checkpoint that waited this long on the link, the link gets four times that off.

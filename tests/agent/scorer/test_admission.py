@@ -1,4 +1,4 @@
-"""Names that come once cost little, and keep no machine out."""
+"""Names that come once or a few times cost little, and keep no machine out."""
 
 import json
 from collections import Counter
@@ -46,27 +46,52 @@ def test_a_flood_of_names_is_forgotten_and_real_machines_are_not(fleet):
         assert plant.counts["scored"] + len(plant.rejections) + scorer.held == 800 + 315
 
 
-@pytest.mark.parametrize("layout", ["native", "umh"])
-def test_names_that_came_twice_keep_their_room_and_a_raised_limit_lets_a_machine_in(layout):
+@pytest.mark.parametrize(("layout", "times"), [("native", 2), ("native", 5), ("umh", 2)])
+def test_names_that_come_a_few_times_leave_room_for_a_new_machine(layout, times):
+    def run(restarts):
+        plant = Plant(shaped(layout, max_assets=20), partitions=1)
+        for hour in range(130):
+            names = ["pump-1", f"job-{hour // times}"] + ["died"] * (hour < 3)
+            for asset in names + ["pump-2"] * (hour >= 110):
+                plant.send(asset, hour, values_at(hour, 2.0 if asset == "pump-2" else 0.1))
+            plant.cycle(1)
+            if hour in restarts:
+                plant.restart_scorers()
+        return plant.wait(6, every=3)
+
+    plant = run(())
+    assert plant.hours("pump-2") == list(range(110, 130))
+    assert {("pump-2", "wear"), ("died", "silence")} <= {(a.asset, a.kind) for a in plant.alerts}
+    assert {reason for reason, _ in plant.reasons()} == {"seen_once"}
+    assert len(plant.scorers[0].engines["pumps"]) < 15
+    recovered = run((20, 60, 112))
+    assert (recovered.reasons(), shown(recovered)) == (plant.reasons(), shown(plant))
+    assert recovered.rows("pump-2") == plant.rows("pump-2")
+
+
+def test_machines_that_report_or_have_reported_for_long_hold_up_no_new_one():
+    plant = Plant(shaped(max_assets=8), partitions=1)
+    for hour in range(40):
+        for asset in "ABC" * (hour < 6) + "D" + "EFG" * (hour >= 37) + "H" * (hour == 39):
+            plant.send(asset, hour)
+        plant.cycle(1)
+    assert plant.hours("H") == [39]
+
+
+def test_a_full_fleet_refuses_a_machine_until_the_limit_is_raised():
     def run(plant, hours):
         for hour in hours:
-            for asset in ["pump-1", f"job-{hour // 2}"] + ["pump-2"] * (hour >= 20):
+            for asset in "ABC":
                 plant.send(asset, hour)
             plant.cycle(1)
         return plant.wait(6, every=3)
 
-    full = run(Plant(shaped(layout, max_assets=6), partitions=1), range(30))
+    full = run(Plant(shaped(max_assets=2), partitions=1), range(3))
     refused = {(one.reason, json.loads(one.message)["asset"]) for one in full.rejections}
-    assert ("too_many_assets", "pump-2") in refused and not full.hours("pump-2")
-    # Nothing tells them from machines that have died.
-    assert {(one.asset, one.kind) for one in full.alerts} == {
-        (f"job-{number}", "silence") for number in range(5)
-    }
-    mended = Plant(shaped(layout, max_assets=7, assets=["pump-*"]), partitions=1, now=full.now)
+    assert refused == {("too_many_assets", "C")}
+    mended = Plant(shaped(max_assets=3), partitions=1, now=full.now)
     mended.scorers = full.scorers
-    run(mended.restart_scorers(), range(30, 34))
-    assert mended.hours("pump-2") == mended.hours("pump-1") == [30, 31, 32, 33]
-    assert not mended.rejections
+    assert run(mended.restart_scorers(), [3, 4]).hours("C") == [3, 4] and not mended.rejections
 
 
 def test_a_large_fleet_loses_no_reading_and_has_the_same_alerts(monkeypatch):
