@@ -49,6 +49,19 @@ def client_options(kafka: KafkaConfig) -> dict[str, Any]:
     return options
 
 
+def broker_options(kafka: KafkaConfig) -> dict[str, Any]:
+    """Return keyword arguments for a single connection."""
+    options = client_options(kafka)
+    del options["bootstrap_servers"], options["connections_max_idle_ms"]
+    return options
+
+
+def split_address(address: str) -> tuple[str, int]:
+    """Return a broker's host and port."""
+    host, _, port = address.rpartition(":")
+    return host.strip("[]"), int(port)
+
+
 def tls_context(kafka: KafkaConfig | RegistryConfig) -> ssl.SSLContext:
     """Return whom to trust, and the client's certificate. Raises InputError."""
     try:
@@ -92,8 +105,7 @@ async def knock(kafka: KafkaConfig) -> str:
 
     The clients' own bootstraps retry and then hide the cause.
     """
-    options = client_options(kafka)
-    del options["bootstrap_servers"], options["connections_max_idle_ms"]
+    options = broker_options(kafka)
     if kafka.mechanism == "OAUTHBEARER":
         await asyncio.to_thread(tokens_for(kafka).get)
     knocks = [asyncio.create_task(_knock_at(kafka, one, options)) for one in kafka.brokers]
@@ -123,10 +135,9 @@ async def prompt_options(kafka: KafkaConfig) -> dict[str, Any]:
 
 async def _knock_at(kafka: KafkaConfig, address: str, options: dict[str, Any]) -> str | InputError:
     """Return the address if its broker lets us in, or else why not."""
-    host, _, port = address.rpartition(":")
     try:
         async with asyncio.timeout(CONNECT_SECONDS):
-            connection = await create_conn(host.strip("[]"), int(port), **options)
+            connection = await create_conn(*split_address(address), **options)
         try:
             # A port that wants SASL lets anyone connect, and hangs up at the first question.
             answer = await connection.send(MetadataRequest([]))

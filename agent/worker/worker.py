@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from agent.config.fleet import Fleet
 from agent.config.keys import Config, HttpConfig
 from agent.kafka.connection import client_options, knock
+from agent.kafka.departures import Departures
 from agent.kafka.events import send_event
 from agent.kafka.failures import Unreachable, refusal
 from agent.kafka.topics import prepare_history_topic, prepare_topics
@@ -165,8 +166,11 @@ class Worker:
         for topic in intake.starts.absent:
             log.warning("There is no topic %s yet. It will be read once it exists.", topic)
         peer_cases = PeerCases(self.config.kafka, self.status)
-        following = app.supervise(self._follow(peer_cases))
-        comparing = app.supervise(self.follow_clock(self._clock))
+        chores = [
+            app.supervise(Departures(self.config.kafka).watch()),  # before any client connects
+            app.supervise(self._follow(peer_cases)),
+            app.supervise(self.follow_clock(self._clock)),
+        ]
         try:
             await peer_cases.caught_up.wait()
             await self._clock.tried.wait()
@@ -177,9 +181,9 @@ class Worker:
             learner = [attend_learner(self.config, self.status)] if self._historian else []
             await asyncio.gather(self._watch(), self._stay_in_group(app), *learner)
         finally:
-            following.cancel()
-            comparing.cancel()
-            await asyncio.wait([following, comparing])
+            for chore in chores:
+                chore.cancel()
+            await asyncio.wait(chores)
 
     async def _patiently(self, ask_kafka: Callable[[], Awaitable[T]]) -> T:
         self.status.waiting_for = "Kafka"

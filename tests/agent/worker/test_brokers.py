@@ -6,12 +6,14 @@ import socket
 from contextlib import closing
 
 import pytest
-from aiokafka import TopicPartition
+from aiokafka import AIOKafkaClient, TopicPartition, errors
+from aiokafka.protocol.metadata import MetadataRequest
 from kafka.admin import ConfigResource
 
 from agent.config.keys import KafkaConfig
 from agent.kafka.allowance import Allowance
-from agent.kafka.connection import client_options, connect
+from agent.kafka.connection import client_options, connect, split_address
+from agent.kafka.departures import Departures
 from agent.kafka.fencing import Member
 from agent.kafka.fetcher import Fetcher
 from agent.kafka.packing import Outgoing
@@ -71,6 +73,33 @@ def test_a_frozen_broker_among_those_listed_is_passed_over(site):
         kafka = KafkaConfig(brokers=[*addresses, site.broker.address], group=site.group)
         write(kafka, [Outgoing(kafka.alerts, 0, None, b"1")])
     assert site.read("alerts") == [1]
+
+
+@needs_kafka
+def test_no_request_waits_for_a_broker_that_the_cluster_has_given_up(site):
+    async def story(relay):
+        departures, question = Departures(settings(site)), MetadataRequest([])
+        watching = asyncio.create_task(departures.watch())
+        await asyncio.sleep(0)
+        lost, sound = (
+            AIOKafkaClient(bootstrap_servers=address, request_timeout_ms=3_600_000)
+            for address in (relay.address, site.broker.address)
+        )
+        for client in (lost, sound):
+            await client.bootstrap()
+            await client.send(1, question)
+        relay.rate = 0.001  # bytes a second
+        departures.note([split_address(relay.address), split_address(site.broker.address)])
+        with pytest.raises(errors.KafkaConnectionError):
+            await lost.send(1, question)
+        with pytest.raises(errors.NodeNotReadyError):  # nor does an attempt to connect again
+            await lost.send(1, question)
+        assert (await sound.send(1, question)).brokers
+        watching.cancel()
+        await asyncio.gather(lost.close(), sound.close())
+
+    with Relay(site.broker) as relay:  # which the broker's other listener doesn't list
+        asyncio.run(asyncio.wait_for(story(relay), 60))
 
 
 @needs_kafka
