@@ -208,9 +208,11 @@ def _advance(
                 own = max(worst[RESIDUAL, j], worst[LEVEL, j], worst[UNREST, j])
                 sign, shift[at, j] = means[asset, 0, j], error[at, j]
                 if own > _TELLING:
+                    settled = home[asset, RESIDUAL, j] + drift[asset, RESIDUAL, j]
                     sign, shift[at, j] = _explain(
-                        asset, j, view, tables, means, worst, z[at, j], error[at, j], spread[at, j]
-                    )
+                        asset, j, view, tables, means, worst, z[at, j], error[at, j], spread[at, j],
+                        recent[asset, 0, RESIDUAL, j] - settled,
+                    )  # fmt: skip
                 deviation[at, j] = np.copysign(_SIGMAS * own, sign)
                 peak[asset, j] = max(own, peak[asset, j] * _PEAK_FADE) + _TINY
                 excused[asset, j] = min(excused[asset, j], 2 * _WORSE * peak[asset, j])
@@ -313,9 +315,13 @@ def _chart(
 @compiled
 def _explain(
     asset: int, j: int, view: Ints, tables: Floats, means: Floats, worst: Floats, z: float,
-    error: float, spread: float,
+    error: float, spread: float, latest: float,
 ) -> tuple[Any, Any]:  # fmt: skip
-    """Return the sign of a raised channel's trouble, and its shift; NaN if it is the unrest."""
+    """Return the sign of a raised channel's trouble, and its shift; NaN if it is the unrest.
+
+    The shift is 0 at a reading that doesn't show the trouble, as in another part of a cycle.
+    `latest` is that step's own residual.
+    """
     residual = level = unrest = _ZERO
     for chart in range(len(view)):
         mean = means[asset, chart, j]
@@ -328,6 +334,7 @@ def _explain(
     # A bearing that is hot, but less so than the others, must not read as low.
     against = residual * level < 0 and worst[LEVEL, j] > _TELLING
     if against or worst[LEVEL, j] > worst[RESIDUAL, j]:
-        return level, z
-    plain = abs(error) / spread * tables[_GAIN, 0, j] >= 1 and error * residual > 0
-    return residual, error if plain else residual * spread
+        return level, z if z * level > 0 else _ZERO
+    if abs(error) / spread * tables[_GAIN, 0, j] >= 1 and error * residual > 0:
+        return residual, error
+    return residual, residual * spread if abs(latest - residual) < _SIGMAS else _ZERO
