@@ -73,15 +73,23 @@ def _learn(
             trial[asset, j] += 0 if np.isnan(residual) else residual
             clearest = abs(trial[asset, j]) if abs(trial[asset, j]) > clearest else clearest
         for j in range(len(may_fall)):
-            total, old = 0.0 if np.isnan(trial[asset, j]) else trial[asset, j], gain[asset, j]
+            total, old = trial[asset, j], gain[asset, j]
+            residual = error[at, j] / spread[at, j] - drift[at, j]
+            if not may_fall[j] or np.isnan(total + residual):
+                continue
             # One channel's fall shows a little in the others, so only the clearest is taken.
             clear = abs(total) == clearest and count > 1 and clearest > sureness * np.sqrt(count)
             due = clear and (old < 1 or clearest / count > notable[j])
-            last_trim = old < 1 and not watch[asset] and count > sureness
-            if may_fall[j] and (due or last_trim):
-                new = np.float32(old * (1 + total / count * spread[at, j] / size[at, j]))
-                if new >= lowest_gain and min(new, 1) != old:
-                    gain[asset, j], changed[at] = min(new, 1), True
+            if not due:  # a gain is refined by each reading, as a running mean
+                step = residual / (count + 1) * (old < 1)
+            elif abs(total / count - residual) < sureness:
+                step = total / count
+            else:  # the same share is another residual at another load
+                step = residual
+            new = np.float32(min(old * (1 + step * spread[at, j] / size[at, j]), 1))
+            if new >= lowest_gain and new != old:
+                gain[asset, j] = new
+                changed[at] |= due
         if changed[at]:
             tried[asset] = 0
             for j in range(len(may_fall)):
