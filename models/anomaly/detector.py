@@ -135,12 +135,15 @@ class Detector(Model):
         # Beside a failure model, that one says better how urgent gradual wear is.
         severe: Literal["warning", "critical"] = "warning" if setting.others else "critical"
         return [
-            Trigger("anomaly", "anomaly_score", 1.0, "warning", worse=lambda _: 1.0, news="news"),
+            Trigger(
+                "anomaly", "anomaly_score", 1.0, "warning", worse=lambda _: 1.0, news="news",
+                by_regime=True,
+            ),
             # It lasts, or a fault that shows in one part of a working cycle would page in each.
             Trigger("severe_anomaly", "anomaly_score", SEVERE, severe, ends_with="anomaly"),
             Trigger("shock", "shock", 1.0, "critical", delay=1, held_by="anomaly", voids=True),
             Trigger("lowered", "lowered", 1.0, "info"),
-        ]
+        ]  # fmt: skip
 
     def describe(self, scores: Mapping[str, float], on: Collection[str]) -> tuple[str, str]:
         if "shock" in on:

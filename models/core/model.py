@@ -41,6 +41,7 @@ class Trigger(NamedTuple):
     news: str | None = None  # the output to compare with that, if it is not `output`
     held_by: str | None = None  # an earlier trigger of the model; while it is on, so is this
     ends_with: str | None = None  # the same, but this need not wait any longer to clear
+    by_regime: bool = False  # only steps in the regime in which it fired count towards clearing
     voids: bool = False  # while it is on, what the forecasting models say means nothing
 
 

@@ -26,7 +26,7 @@ from models.bundle.screen import UNMODELLED, UNWATCHED_LIMIT, Screen
 from models.core.arrays import Bools, Floats, Ints
 from models.core.runs import RUNNING
 
-_ALARM_GROUPS = ("latched", "rising", "falling", "bars")
+_ALARM_GROUPS = ("latched", "rising", "falling", "waited", "bars")
 # What a repair makes new, besides what each model decides for itself.
 _RUN_GROUPS = ("latest", "run", "window", "pool", "limits", "symptoms", *_ALARM_GROUPS)
 
@@ -128,6 +128,8 @@ class ConditionMonitor:
     def rebuild(self, rows: Ints, parts: Collection[str]) -> None:
         """Bring some models' blank state up to date, as after a change of bundle."""
         self.prediction.rebuild(rows, parts, self._triggers.firing(rows))
+        if "detector" in parts:
+            self._triggers.forget_regimes(rows)
         for name in parts:
             for row in rows[self._triggers.dismissed(rows)].tolist():
                 self.fleet.bundle.models[name].dismiss(self.prediction.states[name], row)
@@ -171,7 +173,7 @@ class ConditionMonitor:
             if rules:
                 outputs["fails"] = np.where(closes, rules[0], np.nan)[some]
             life = scores[:, COLUMNS["rul"]]
-            fired = self._triggers.fire(running.runs, outputs, life)
+            fired = self._triggers.fire(running.runs, running.values, outputs, life)
             if fired.void.any():
                 scores[np.flatnonzero(fired.void)[:, None], self._forecasts] = self._voided
             self.prediction.note(running, outputs, scores)
