@@ -16,7 +16,8 @@ NEW_DUTY = pd.concat([FAN[~FASTER], fan(51, 2000, duties=[1.25])[FASTER]]).sort_
 NOISIER = changed(
     FAN, 100, amps=lambda x: x + np.random.default_rng(0).normal(0, 9 * NOISE["amps"], len(x))
 )
-CHANGES = {"recalibrated": RECALIBRATED, "new duty": NEW_DUTY, "noisier": NOISIER}
+GAIN = changed(FAN, 100, airflow=lambda x: x * 1.8)
+CHANGES = {"recalibrated": RECALIBRATED, "gain": GAIN, "new duty": NEW_DUTY, "noisier": NOISIER}
 TOLD = [(200, "normal")]
 
 
@@ -30,7 +31,8 @@ def test_it_is_taught_at_once_and_for_good(change):
 @pytest.mark.parametrize("change", CHANGES)
 @pytest.mark.parametrize("channel", ["vibration", "airflow"])
 def test_later_wear_is_seen_as_soon_as_before(change, channel):
-    watch = Watch().show(worn(CHANGES[change], 1200, channel), TOLD)
+    pace = 0.09 if (change, channel) == ("gain", "airflow") else 0.05  # as that sensor reads it
+    watch = Watch().show(worn(CHANGES[change], 1200, channel, pace=pace), TOLD)
     assert 1200 < watch.first("warning", since=201) < 1340
 
 
@@ -62,6 +64,23 @@ def test_expected_values_are_the_assets_own():
     table = changed(RECALIBRATED, 400, airflow=lambda x: x + 3000)
     sensor = Watch().show(table, TOLD).cases()[1].alerts[0].evidence.sensors[0]
     assert sensor.value - sensor.expected == pytest.approx(3000, abs=600)
+
+
+@pytest.mark.parametrize("gain", [0.6, 1.8])
+@pytest.mark.parametrize("channel", ["vibration", "amps"])
+@pytest.mark.parametrize("told", [115, 200, 260])
+def test_a_sensors_new_gain_holds_at_every_duty(gain, channel, told):
+    table = changed(FAN, 100, **{channel: lambda x: x * gain})
+    assert len(Watch().show(table, [(told, "normal")]).cases()) == 1
+
+
+def test_a_gain_is_settled_alike_however_the_readings_come():
+    table, single = changed(GAIN, 380, airflow=lambda x: x + 5000)[:400], Watch()
+    for step in range(len(table)):
+        single.show(table.iloc[step : step + 1], TOLD * (step == 200))
+    assert single.alerts == Watch().show(table, TOLD).alerts
+    sensor = single.cases()[1].alerts[0].evidence.sensors[0]
+    assert sensor.value - sensor.expected == pytest.approx(5000, abs=900)
 
 
 def test_it_can_be_taken_back():

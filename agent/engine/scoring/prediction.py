@@ -9,7 +9,7 @@ import numpy as np
 from agent.engine.scoring.taught import Normal, Taught
 from agent.engine.state.runs import Runs
 from agent.engine.state.store import Store
-from models.anomaly.acceptance import allowance, misfit
+from models.anomaly.acceptance import misfit
 from models.anomaly.detector import Detector
 from models.bundle.bundle import Bundle
 from models.bundle.parts import SCORES
@@ -79,11 +79,12 @@ class Prediction:
         age = runs.tally(running.steps, none, window["age"]) - 1
         if running.usage is not None:
             window["usage"][runs.rows] = running.usage[runs.last]
-        offsets = self._offsets(runs, running.values)
-        seen = running if offsets is None else running._replace(values=running.values - offsets)
+        detector = self._bundle.detector
+        told = self.taught.correction(detector, runs, running.values, True) if detector else None
+        seen = running._replace(values=running.values - told.amount) if told else running
         outputs, scores = self._score(seen, number, age, self._bundle.models)
-        if offsets is not None:
-            outputs["expected"] += offsets
+        if told:
+            outputs["expected"] = told.restore(running.values, outputs["expected"])
         if running.closes.any():
             kept = slice(None) if running.closes.all() else running.closes
             closing, number, values = runs.where(running.closes), number[kept], running.values[kept]
@@ -118,14 +119,11 @@ class Prediction:
 
     def accept(self, row: int, time: int) -> None:
         """Take an asset's present behaviour as healthy."""
-        detector, asset, window = self._bundle.detector, self._store.names[row], self.recent(row)
-        if detector and len(window):
-            offsets = self.taught.offsets(detector, Runs(np.full(len(window), row)), window)
-            offsets = np.zeros_like(window) if offsets is None else offsets
-            change = allowance(detector, self.states["detector"], row, window - offsets)
-            if change.offset.any() or change.noise.any():
-                self.taught.accept(asset, time, offsets[change.step], change)
-                self._relearn(detector, row)
+        detector, window = self._bundle.detector, self.recent(row)
+        if not (detector and len(window)):
+            return
+        if self.taught.accept(detector, self.states["detector"], row, time, window):
+            self._relearn(detector, row)
 
     def undo(self, row: int) -> None:
         """Take back the last time that an asset's behaviour was accepted."""
@@ -184,16 +182,16 @@ class Prediction:
         age = age.ravel()[kept] + later
         runs, every = Runs(np.repeat(rows, times.sum(axis=1))), np.ones(len(age), np.int64)
         usage = self.window["usage"][runs.row] if self._bundle.profile.cadence.has_usage else None
-        offsets = self._offsets(runs, values, or_none=True)
-        values = values if offsets is None else values - offsets
+        values = self._corrected(runs, values)
         self._score(Running(runs, number, values, every > 0, every, usage), number, age, [name])
 
-    def _offsets(self, runs: Runs, values: Floats, or_none: bool = False) -> Floats | None:
+    def _corrected(self, runs: Runs, values: Floats) -> Floats:
+        """Return stored values less what was accepted, but for those from before the change."""
         detector = self._bundle.detector
-        offsets = self.taught.offsets(detector, runs, values) if detector else None
-        if or_none and detector and offsets is not None:  # these may be older than the answer
-            offsets[misfit(detector, values) < misfit(detector, values - offsets)] = 0
-        return offsets
+        if not (detector and (told := self.taught.correction(detector, runs, values, False))):
+            return values
+        told.amount[misfit(detector, values) < misfit(detector, values - told.amount)] = 0
+        return values - told.amount
 
     def _score(
         self, running: Running, number: Ints, age: Ints, parts: Collection[str]

@@ -1,17 +1,30 @@
 """What people have told each asset is normal, and which of that holds at each reading."""
 
+from typing import NamedTuple
+
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from agent.engine.state.runs import Runs
 from agent.engine.state.store import Store
-from models.anomaly.acceptance import Allowance, misfit
+from models.anomaly.acceptance import allowance, misfit, votes
 from models.anomaly.detector import Detector
-from models.core.arrays import Floats
+from models.core.arrays import Floats, Ints
+from models.core.step import State
 
 MOST_STATES = 8
 MOST_UNDONE = 10
+_DECISIVE = 10  # votes
 ByChannel = dict[str, float]  # by name, so that it outlasts the bundle
+
+
+class Doubt(msgspec.Struct, frozen=True):
+    """A channel's last offset may be a gain. Whichever has more votes holds, until one has won."""
+
+    gain: ByChannel  # as in an `Allowance`, as are the votes
+    level: ByChannel  # the healthy value at which the two agree
+    votes: int
 
 
 class Normal(msgspec.Struct, frozen=True):
@@ -22,30 +35,57 @@ class Normal(msgspec.Struct, frozen=True):
     noise: ByChannel
     last: ByChannel  # what that answer moved
     own: ByChannel = {}  # as in an `Allowance`
+    shares: list[ByChannel] = []  # of a reading, which each state takes from it besides its offset
+    doubt: Doubt | None = None
+
+
+class Correction(NamedTuple):
+    """What is taken from some readings. Both are (readings, channels)."""
+
+    amount: Floats
+    share: Floats  # of each reading, within that amount
+
+    def restore(self, values: Floats, expected: Floats) -> Floats:
+        """Return what was `expected` of the corrected values, in terms of the `values` as read."""
+        restored = values - (values - self.amount - expected) / (1 - self.share)
+        return np.where(self.amount == 0, expected, restored)
 
 
 class Taught:
-    """Keeps the answers of the few assets that have any, oldest first."""
+    """Keeps the answers of the few assets that have any, oldest first.
+
+    An asset's states are a (states, 2, channels) table of offsets and shares.
+    """
 
     def __init__(self, channels: list[str], store: Store, assets: dict[str, list[Normal]]) -> None:
         self._channels, self._store, self.assets = channels, store, assets
 
-    def accept(self, asset: str, time: int, in_use: Floats, change: Allowance) -> None:
-        """Add an answer, given the (channels,) offset that the readings that showed it had."""
-        before, moved = self._latest(asset), self._named(change.offset)
-        noise = before.noise | self._named(change.noise)
-        offsets = self._table(before.offsets)
-        returns = self._table([before.last])[0] @ change.offset < 0
-        if len(moved) == 1 and not returns:
+    def accept(self, detector: Detector, state: State, row: int, time: int, window: Floats) -> bool:
+        """Take an asset's (steps, channels) window as healthy. Return whether that is news."""
+        asset = self._store.names[row]
+        before = self._latest(asset)
+        states = self._leading(before)
+        in_use = states[_best(detector, window, states, self._array(before.own))]
+        window = window - _amount(in_use, window)
+        change = allowance(detector, state, row, window)
+        if not (change.offset.any() or change.noise.any()):
+            return False
+        moved, doubt = self._named(change.offset), None
+        step = np.array([change.offset, 0 * change.offset], np.float32)
+        if len(moved) == 1 and self._array(before.last) @ change.offset >= 0:
             # One sensor reads otherwise. If its old level stayed normal, a fall to it would hide.
-            offsets = offsets + change.offset
+            states = states + step
+            if gain := self._named(change.gain):
+                level = {name: moved[name] / one for name, one in gain.items()}
+                doubt = Doubt(gain, level, int(np.clip(change.votes, 1 - _DECISIVE, _DECISIVE - 1)))
         elif moved:
-            offsets = np.vstack(
-                [offsets[:1], offsets[1:][2 - MOST_STATES :], in_use + change.offset]
+            states = np.stack(
+                [states[0], *states[1:][2 - MOST_STATES :], in_use[change.step] + step]
             )
-        own = self._named(change.own)
-        now = Normal(time, [self._named(one) for one in offsets], noise, moved, own)
-        self.assets[asset] = [*self.assets.get(asset, [])[-MOST_UNDONE:], now]
+        noise, own = before.noise | self._named(change.noise), self._named(change.own)
+        now = replace(before, time=time, noise=noise, last=moved, own=own)
+        self._add(asset, self._with(now, states, doubt) if moved else now)
+        return True
 
     def undo(self, asset: str) -> bool:
         """Take the last answer back. Return whether there was one."""
@@ -56,33 +96,75 @@ class Taught:
 
     def noise(self, asset: str) -> Floats:
         """Return (channels,) spreads that were accepted; 0 for the rest."""
-        return self._table([self._latest(asset).noise])[0]
+        return self._array(self._latest(asset).noise)
 
-    def offsets(self, detector: Detector, runs: Runs, values: Floats) -> Floats | None:
-        """Return what to take from (readings, channels) values; None if nothing."""
+    def correction(
+        self, detector: Detector, runs: Runs, values: Floats, new: bool
+    ) -> Correction | None:
+        """Return what to take from (readings, channels) values, if anything. `new` ones vote."""
         if not self.assets:
             return None
         names = map(self._store.names.__getitem__, runs.rows.tolist())
         told = [(at, answers) for at, answers in enumerate(map(self.assets.get, names)) if answers]
-        found = np.zeros_like(values) if told else None
+        if not told:
+            return None
+        found = Correction(np.zeros_like(values), np.zeros_like(values))
         for at, answers in told:
-            assert found is not None
-            rows, offsets = (
-                slice(runs.first[at], runs.last[at] + 1),
-                self._table(answers[-1].offsets),
-            )
-            own = self._table([answers[-1].own])[0]
-            found[rows] = offsets[_best(detector, values[rows], offsets, own)]
+            rows, now = slice(runs.first[at], runs.last[at] + 1), answers[-1]
+            if new and now.doubt:
+                in_use, answers[-1] = self._vote(detector, now, now.doubt, values[rows])
+            else:
+                states = self._leading(now)
+                in_use = states[_best(detector, values[rows], states, self._array(now.own))]
+            found.amount[rows], found.share[rows] = _amount(in_use, values[rows]), in_use[:, 1]
         return found
 
     def review(self, detector: Detector, asset: str, window: Floats) -> None:
-        """Drop a sensor's offset that a new bundle, trained since, has made its own normal."""
+        """Drop a sensor's correction that a new bundle, trained since, has made its own normal."""
         now = self.assets[asset][-1]
-        offsets = self._table(now.offsets)
-        options = np.vstack([offsets, offsets - offsets[0]])
-        if np.mean(_best(detector, window, options) >= len(offsets)) > 0.5:
-            rebased = [self._named(one) for one in options[len(offsets) :]]
-            self.assets[asset] = [msgspec.structs.replace(now, offsets=rebased, own={})]
+        states = self._leading(now)
+        # What is left of each state, once the first one's correction is the bundle's own.
+        rest = (states - states[0]) / (1 - states[0, 1])
+        if np.mean(_best(detector, window, np.vstack([states, rest])) >= len(states)) > 0.5:
+            self.assets[asset] = [self._with(replace(now, own={}), rest)]
+
+    def _vote(
+        self, detector: Detector, now: Normal, doubt: Doubt, values: Floats
+    ) -> tuple[Floats, Normal]:
+        """Return the state in use at each of an asset's readings, and its answer after them."""
+        own, states = self._array(now.own), self._states(now)
+        scaled, in_use = self._as_gain(states, doubt), states[_best(detector, values, states, own)]
+        level, gain = self._array(doubt.level), self._array(doubt.gain)
+        cast = votes(detector, values - _amount(in_use, values), level, gain, own)
+        tally = doubt.votes + np.cumsum(cast)
+        if len(won := np.flatnonzero(np.abs(tally) >= _DECISIVE)):
+            tally[won[0] :] = tally[won[0]]
+        if (leads := tally > 0).any():
+            in_use[leads] = scaled[_best(detector, values[leads], scaled, own)]
+        if len(won):
+            return in_use, self._with(now, scaled if leads[-1] else states)
+        return in_use, replace(now, doubt=replace(doubt, votes=int(tally[-1])))
+
+    def _leading(self, now: Normal) -> Floats:
+        states = self._states(now)
+        return self._as_gain(states, now.doubt) if now.doubt and now.doubt.votes > 0 else states
+
+    def _as_gain(self, states: Floats, doubt: Doubt) -> Floats:
+        """Return states that also shrink what they leave of a reading, around a doubt's level."""
+        gain = self._array(doubt.gain)
+        return states + gain / (1 + gain) * ([-self._array(doubt.level), 1 + 0 * gain] - states)
+
+    def _states(self, now: Normal) -> Floats:
+        shares = now.shares or [{}] * len(now.offsets)
+        pairs = zip(now.offsets, shares, strict=True)
+        return np.array([[self._array(offset), self._array(share)] for offset, share in pairs])
+
+    def _with(self, now: Normal, states: Floats, doubt: Doubt | None = None) -> Normal:
+        offsets, shares = ([self._named(one) for one in states[:, part]] for part in range(2))
+        return replace(now, offsets=offsets, shares=shares, doubt=doubt)
+
+    def _add(self, asset: str, now: Normal) -> None:
+        self.assets[asset] = [*self.assets.get(asset, [])[-MOST_UNDONE:], now]
 
     def _latest(self, asset: str) -> Normal:
         return self.assets.get(asset, [Normal(0, [{}], {}, {})])[-1]
@@ -90,13 +172,18 @@ class Taught:
     def _named(self, values: Floats) -> ByChannel:
         return {name: one for name, one in zip(self._channels, values.tolist(), strict=True) if one}
 
-    def _table(self, named: list[ByChannel]) -> Floats:
-        return np.array([[one.get(c, 0) for c in self._channels] for one in named], np.float32)
+    def _array(self, named: ByChannel) -> Floats:
+        return np.array([named.get(channel, 0) for channel in self._channels], np.float32)
 
 
-def _best(detector: Detector, values: Floats, offsets: Floats, own: Floats | float = 0) -> Floats:
-    """Return (readings,) which of (states, channels) offsets makes each the most normal."""
-    if len(offsets) == 1:
+def _amount(states: Floats, values: Floats) -> Floats:
+    """Return what (..., 2, channels) states take from (..., channels) values."""
+    return states[..., 0, :] + states[..., 1, :] * np.nan_to_num(values)
+
+
+def _best(detector: Detector, values: Floats, states: Floats, own: Floats | float = 0) -> Ints:
+    """Return (readings,) which of some states makes each the most normal."""
+    if len(states) == 1:
         return np.zeros(len(values), np.int64)
-    tried = (values[:, None] - offsets).reshape(-1, values.shape[1])
+    tried = (values[:, None] - _amount(states, values[:, None])).reshape(-1, values.shape[1])
     return misfit(detector, tried, own).reshape(len(values), -1).argmin(axis=1)
