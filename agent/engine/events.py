@@ -100,7 +100,7 @@ class Events:
         if kind == "normal":
             monitor.accept(own, event.time)
         if kind == "undo_normal":
-            monitor.prediction.undo(own)
+            monitor.undo(own)
         if not self._isolation.replaying:
             shown = None if self._casework.mirror["aside"][row] else monitor.symptoms.now(own)
             self._casework.apply(row, event, rework, shown)

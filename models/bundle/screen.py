@@ -11,17 +11,18 @@ from typing import NamedTuple
 import numpy as np
 
 from models.bundle.limits import SHORTEST_FAULT, SensorLimits
-from models.core.arrays import Bools, Floats, Ints
+from models.core.arrays import HOUR, Bools, Floats, Ints
 from models.core.cadence import Cadence
 from models.core.compiled import compiled
 from models.core.pauses import MISSED_REPORTS
 from models.core.step import State
-from models.regimes.standstill import Standstill
+from models.regimes.standstill import LONG_REST, REST_MARGIN, Standstill
 
 SOUND, STUCK, OUT_OF_RANGE, MISSING, NEVER_SENT = range(5)
 # After the channels, faults have a column for each of these.
 FLAG, METER, REST = range(3)  # `running`, the usage counter, and a rest that may be none
 DENIED = 2  # a fault of REST, as 1 is for never having been seen to run
+_WARMING, _LONGEST_WARMING = 5, 6 * HOUR  # times as long as a stop lasted; and at most
 _STEPS_TO_CLEAR = 30
 _REPEATS_HEARD = 2  # from this many of a fine channel, the models don't get it: it may have stuck
 _LONGEST_FIRST_REST = 200  # steps
@@ -62,6 +63,7 @@ class Screen:
         repeats = [one or _UNWATCHED for one in limits.repeats]
         self._patience = np.array([repeats, limits.absence, limits.optional], np.int64)
         self._standstill, self._delay = standstill, delay
+        self._longest_warming = _LONGEST_WARMING // cadence.step if len(standstill.warm) else 0
         self._longest_gap = MISSED_REPORTS * cadence.step
         self._longest_rest = cadence.longest_rest if cadence.has_usage else 2**62
 
@@ -76,6 +78,8 @@ class Screen:
             "sound": np.zeros(channels + 3, np.int8),  # steps in a row, during a fault
             "before": np.zeros(channels, np.float32),  # magnitudes, before any rose as others fell
             "meter": np.array([np.nan, 0, np.nan]),  # value, ms run at it, time of last running
+            "cold": np.zeros((), np.int32),  # steps for which it may still be warming up
+            "allowed": np.zeros((), np.int32),  # steps of doubtful rest that a person has accepted
         }
 
     def repair(self, state: State, rows: list[int]) -> None:
@@ -84,6 +88,17 @@ class Screen:
             state[name][rows] = 0
         state["stale"][rows] = state["stale"][rows].clip(-1, 0)
         state["meter"][rows, 1] = 0
+
+    @staticmethod
+    def doubts_rest(state: State, row: int) -> bool:
+        """Return whether an asset has a case for a stop that may be none."""
+        return bool(state["fault"][row, REST - 3] == DENIED)
+
+    @staticmethod
+    def accept_rest(state: State, row: int) -> int:
+        """End the doubt about an asset's stop. Return for how many steps to allow its like."""
+        lasted, state["fault"][row, REST - 3] = -int(state["stale"][row, REST - 3]), SOUND
+        return min(max(LONG_REST, REST_MARGIN * lasted, int(state["allowed"][row])), _UNWATCHED)
 
     def check(
         self, state: State, row: Ints, time: Ints, closes: Bools, values: Floats, flag: Floats,
@@ -103,9 +118,10 @@ class Screen:
             row, time.astype(float), closes, flag.astype(np.float32), usage.astype(float), held,
             self._bounds, self._patience, self._delay, self._longest_rest, self._longest_gap,
             still.down, still.quorum, still.ceiling, still.moves, still.grace, still.witness,
-            still.patience,
+            still.patience, still.halt, still.sag, still.warm, self._longest_warming,
             state["last"], state["grain"], state["stale"], state["wild"], state["fault"],
-            state["sound"], state["before"], state["meter"], *result,
+            state["sound"], state["before"], state["meter"], state["cold"], state["allowed"],
+            *result,
         )  # fmt: skip
         return result
 
@@ -115,23 +131,31 @@ def _check(
     row: Ints, time: Floats, closes: Bools, flag: Floats, usage: Floats, held: Bools,
     bounds: Floats, patience: Ints, delay: int, longest_rest: int, longest_gap: int,
     down: Floats, quorum: Ints, ceiling: Floats, moves: Bools, grace: int, witness: Floats,
-    longest_denial: int,
+    longest_denial: int, halt: Floats, sag: Floats, warm: Floats, longest_warming: int,
     last: Floats, grain: Floats, stale: Ints, wild: Ints, fault: Ints, sound: Ints, before: Floats,
-    meter: Floats, values: Floats, off: Bools, faults: Ints, signals: Ints,
+    meter: Floats, cold: Ints, allowed: Ints, values: Floats, off: Bools, faults: Ints,
+    signals: Ints,
 ) -> None:  # fmt: skip
     channels = values.shape[1]
     found = np.zeros(channels + 3, np.int8)
     for at in range(len(row)):
         asset, step = row[at], int(closes[at])
         found[:] = SOUND
-        denied = False
+        denied, patient = False, max(longest_denial, allowed[asset])
         if flag[at] == 0 or np.isnan(flag[at]):
             told = int(flag[at] == 0)
+            halted = not told and _halted(values[at], bounds, fault[asset], halt)
             resting, risen, telling = _rests(
                 values[at], bounds, fault[asset], down[told], quorum[told], ceiling,
-                before[asset],
+                before[asset], halted,
             )  # fmt: skip
-            if not told and (resting or not telling):
+            if halted and not (resting or risen):
+                # Too few channels have collapsed to be sure. Once a person has vouched for such a
+                # stop, it takes a second channel to tell it from a dead sensor.
+                resting, patient = True, max(grace, allowed[asset])
+                denied = not allowed[asset] or _sagging(values[at], sag) < 2
+                stale[asset, channels + REST] = min(stale[asset, channels + REST], -1)
+            elif not told and (resting or not telling):
                 heard, alive = _witnesses(values[at], bounds, fault[asset], witness)
                 denied = alive > 0 and 2 * alive >= heard
                 if resting:
@@ -153,13 +177,19 @@ def _check(
             found[channels + REST] = stale[asset, channels + REST] >= _LONGEST_FIRST_REST
         elif denied:  # counted down from -1, which stands for having run
             stale[asset, channels + REST] = max(stale[asset, channels + REST] - step, -_UNWATCHED)
-            found[channels + REST] = DENIED * (-stale[asset, channels + REST] > longest_denial)
+            found[channels + REST] = DENIED * (-stale[asset, channels + REST] > patient)
         if _frozen(meter[asset], time[at], usage[at], off[at], longest_gap) > longest_rest:
             found[channels + METER] = STUCK
         _mask(
             values[at], held[at], off[at], step, bounds, patience, delay, moves, last[asset],
             grain[asset], stale[asset], wild[asset], fault[asset], found,
         )  # fmt: skip
+        if off[at]:
+            cold[asset] = min(cold[asset] + _WARMING * step, longest_warming)
+        elif cold[asset]:  # training saw no warming up, so only heat beyond all of it is judged
+            cold[asset] -= step
+            for j in range(len(warm)):
+                values[at, j] = np.nan if values[at, j] <= warm[j] else values[at, j]
         for j in range(channels + 3):
             if found[j]:
                 fault[asset, j], sound[asset, j] = found[j], 0
@@ -174,7 +204,7 @@ def _check(
 @compiled
 def _rests(
     values: Floats, bounds: Floats, fault: Ints, down: Floats, quorum: Ints, ceiling: Floats,
-    before: Floats,
+    before: Floats, halted: bool,
 ) -> tuple[bool, bool, int]:  # fmt: skip
     """Return whether a reading looks like rest, whether a channel has risen, and how many tell."""
     present, fallen, risen = 0, 0, False
@@ -183,13 +213,33 @@ def _rests(
             present += down[j] > 0
             fallen += abs(values[j]) < down[j]
             risen |= abs(values[j]) > ceiling[j] and abs(values[j]) > _RISE * before[j]
-    if fallen < quorum[present]:
+    if fallen < quorum[present] and not halted:
         _note(values, before)
     elif not risen:
         for j in range(len(values)):  # a slow rise is followed only as far as the ceiling
             if not np.isnan(values[j]):
                 before[j] = min(abs(values[j]), max(before[j], ceiling[j]))
     return fallen >= quorum[present] and not risen, risen, present
+
+
+@compiled
+def _halted(values: Floats, bounds: Floats, fault: Ints, halt: Floats) -> bool:
+    """Return whether all sound channels that stand for the drive are down."""
+    halted = False
+    for j in range(len(halt)):
+        if halt[j] > 0 and bounds[0, j] <= values[j] <= bounds[1, j] and not fault[j]:
+            if abs(values[j]) >= halt[j]:
+                return False
+            halted = True
+    return halted
+
+
+@compiled
+def _sagging(values: Floats, sag: Floats) -> int:
+    count = 0
+    for j in range(len(sag)):
+        count += abs(values[j]) < sag[j]
+    return count
 
 
 @compiled

@@ -20,6 +20,7 @@ DRIVE = re.compile(
     re.I,
 )
 VIBRATION = re.compile("vib|accel|schwing", re.I)
+TEMPERATURE = re.compile("temp|therm|winding|°[cf]|deg_?[cf]", re.I)
 SETPOINT = re.compile(f"set.?(point|pt)|soll|{_WORD.format('sp|set|target')}", re.I)
 # A count of trouble is a symptom, and no total.
 _TOTAL = re.compile(

@@ -6,16 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from models.core.arrays import Bools, Floats, Ints
-from models.core.roles import DRIVE, VIBRATION, WEATHER, named
-from models.regimes.standstill import Standstill
+from models.core.roles import DRIVE, TEMPERATURE, VIBRATION, WEATHER, named
+from models.regimes.standstill import LONG_REST, REST_MARGIN, Standstill
 
 _COLLAPSED = 0.15  # of the lowest level that a channel has while the machine runs
 _FLOOR = 0.3  # the same, for what a vibration sensor picks up from the neighbours
 _COOLED = 0.7  # of a channel's usual level
+_SAGGED = 0.9  # of its lowest running level, which chance doesn't reach
 _IDLE = 0.06  # of a channel's high level; finds off periods before running levels are known
 _LONGEST_GRACE = 100  # steps
 _MANY = 8  # stops of an asset, which are more than it has repairs
-_LONG = 30  # steps, in which what a machine has heated begins to cool
 
 
 def fit_standstill(values: Floats, asset: Ints, flagged: Bools, channels: list[str]) -> Standstill:
@@ -39,7 +39,7 @@ def fit_standstill(values: Floats, asset: Ints, flagged: Bools, channels: list[s
     ceiling = np.where(indoors, ceiling_over(most, most - least), np.inf)
     standstill = unseen_standstill(low * measured, ceiling, channels)
     if not off.any():
-        return standstill
+        return _with_signs(standstill, low * indoors, quantiles(values, [0.999])[0], channels)
     down, quorum, present = standstill.down, standstill.quorum, np.arange(len(low) + 1)
     at_rest = quantiles(size[off], [0.8])[0]
     limit = low * (_FLOOR if by_name else _COLLAPSED)
@@ -55,7 +55,7 @@ def fit_standstill(values: Floats, asset: Ints, flagged: Bools, channels: list[s
             if np.isinf(witness).all():  # only its length tells a stop from a dead sensor
                 witness[collapses] = 0
             denied = off & (2 * (size >= witness).sum(axis=1) >= np.isfinite(witness).sum())
-            patience = max(_LONG, 3 * int(np.bincount(np.cumsum(~off), denied).max()))
+            patience = max(LONG_REST, REST_MARGIN * int(np.bincount(np.cumsum(~off), denied).max()))
         standstill = replace(standstill, witness=witness, patience=patience)
     down[1] = np.where(at_rest < 0.7 * low, (at_rest + low) / 2, 0)
     quorum[1] = (present + 1) // 2
@@ -81,7 +81,7 @@ def unseen_standstill(low: Floats, ceiling: Floats, channels: Sequence[str] = ()
         if (sure := named(role, channels) & (low > 0)).any():
             return replace(standstill, witness=np.where(sure, down[1], np.float32(np.inf)))
     others = np.where((low > 0) & ~named(WEATHER, channels), low, np.inf).astype(np.float32)
-    return replace(standstill, witness=others, patience=_LONG)
+    return replace(standstill, witness=others, patience=LONG_REST)
 
 
 def ceiling_over(most: Floats, span: Floats) -> Floats:
@@ -103,6 +103,17 @@ def fluctuates(values: Floats, run: Ints) -> Bools:
     change = np.diff(values, axis=0)[run[1:] == run[:-1]]
     falls, rises = (change < 0).sum(axis=0), (change > 0).sum(axis=0)
     return (falls > 0.03 * (~np.isnan(change)).sum(axis=0)) & (falls > 0.3 * rises)
+
+
+def _with_signs(
+    standstill: Standstill, low: Floats, most: Floats, channels: list[str]
+) -> Standstill:
+    """Add what the names say of a first stop, given the lowest magnitudes and highest values."""
+    drive, shakes = named(DRIVE, channels) & (low > 0), named(VIBRATION, channels)
+    halt = low * np.where(drive, _COLLAPSED, shakes * (_COOLED if drive.any() else _FLOOR))
+    heated = named(TEMPERATURE, channels) & ~named(WEATHER, channels)
+    halt, sag, warm = np.array([halt, _SAGGED * low, np.where(heated, most, -np.inf)], np.float32)
+    return replace(standstill, halt=halt, sag=sag, warm=warm)
 
 
 def _lengths(marked: Bools) -> Ints:

@@ -13,6 +13,9 @@ import numpy as np
 from models.core.arrays import Bools, Floats, Ints
 from models.core.stored import load_fields, save_fields
 
+LONG_REST = 30  # steps, in which what a machine has heated begins to cool
+REST_MARGIN = 3  # times as long as a known stop, for which another may look as doubtful
+
 
 @dataclass(frozen=True)
 class Standstill:
@@ -26,6 +29,12 @@ class Standstill:
     # (channels,): from this level a channel says that the machine runs. Infinite, or none, if not.
     witness: Floats = field(default_factory=lambda: np.zeros(0, np.float32))
     patience: int = 0  # steps of rest that half of them may deny; with 0 it is then no rest
+    # The rest is for a machine that training never saw stop, and is otherwise empty.
+    # (channels,): if all that are above 0 here are below it, the machine seems to have stopped.
+    halt: Floats = field(default_factory=lambda: np.zeros(0, np.float32))
+    sag: Floats = field(default_factory=lambda: np.zeros(0, np.float32))  # well below running
+    # (channels,): up to here a temperature may still be warming up. Minus infinity for the others.
+    warm: Floats = field(default_factory=lambda: np.zeros(0, np.float32))
 
     def save(self, folder: Path) -> None:
         save_fields(folder / "standstill.npz", self)

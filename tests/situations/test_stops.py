@@ -1,6 +1,9 @@
 """Telling a stop from a fault, where training saw no stop or has few channels to see it in."""
 
+from functools import cache
+
 import numpy as np
+import pandas as pd
 import pytest
 
 from tests.situations.fans import NOISE, Watch, changed, fan, train
@@ -39,7 +42,7 @@ def test_without_telling_names_a_doubtful_stop_gets_a_case():
     partial = changed(always_on(9), 400, airflow=0, amps=0).rename(columns=OPAQUE)
     (case,) = Watch(bundle).show(partial).cases()
     assert case.kind == "sensor" and case.opened < 440
-    assert "reads as switched off" in case.alerts[0].summary
+    assert "seems to have stopped" in case.alerts[0].summary
 
 
 @pytest.mark.parametrize("channels", [["vibration"], ["vibration", "bearing"]])
@@ -57,3 +60,63 @@ def test_stops_that_show_in_one_channel_neither_blind_it_nor_close_its_case(chan
     assert case.opened < 410 and case.closed == np.inf
     dead = shifts(0).assign(vibration=lambda table: table.vibration * (table.index < 400))
     assert Watch(bundle).show(dead).first("warning", kinds=["sensor"]) < 700
+
+
+def motor(seed, stops=()):
+    """Return a simulated motor, whose temperature takes an hour to follow its stops."""
+    random, on = np.random.default_rng(seed), np.ones(1500)
+    for start, end in stops:
+        on[start:end] = 0
+    columns = {
+        "speed": random.normal(1480, 3, len(on)) * on,
+        "amps": random.normal(42, 0.4, len(on)) * on,
+        "bearing_temp": random.normal(22, 0.5, len(on)) + 40 * pd.Series(on).ewm(4).mean(),
+    }
+    return pd.DataFrame(columns).assign(hours=np.cumsum(on) / 4)
+
+
+@cache
+def motor_bundle(*channels):
+    return train([motor(0)[[*channels, "hours"]]])
+
+
+STOPS = [(300, 350), (600, 606), (900, 1100)]
+FEW = "amps", "bearing_temp"
+
+
+def test_warming_up_after_a_first_stop_is_no_fault_and_hides_no_heat():
+    bundle, table = motor_bundle("speed", *FEW), motor(1, STOPS)
+    assert Watch(bundle).show(table).alerts == []
+    hot = table.assign(bearing_temp=table.bearing_temp + 30 * (table.index >= 355))
+    assert Watch(bundle).show(hot).first("warning") < 362
+
+
+def test_a_stop_that_one_channel_shows_is_a_warning_that_says_so():
+    cases = Watch(motor_bundle(*FEW)).show(motor(1, STOPS)).cases()
+    assert [(case.kind, case.opened) for case in cases] == [("sensor", at + 2) for at, _ in STOPS]
+    assert cases[0].reached("critical") == np.inf
+    assert "seems to have stopped" in cases[0].alerts[0].summary
+
+
+@pytest.mark.parametrize("told", [305, 360])
+def test_one_answer_teaches_that_stop_until_it_is_taken_back(told):
+    table = motor(1, STOPS)
+    watch = Watch(motor_bundle(*FEW)).show(table[:500], [(told, "normal")]).restart()
+    assert [case.closed for case in watch.show(table[500:]).cases()] == [told + 1]
+    undone = Watch(motor_bundle(*FEW)).show(table, [(told, "normal"), (800, "undo_normal")])
+    assert [case.opened for case in undone.cases()] == [302, 902]
+
+
+def test_a_taught_stop_hides_neither_a_dead_sensor_nor_a_seizure():
+    table, told = motor(1, STOPS[:1]), [(305, "normal")]
+    dead = table.assign(amps=table.amps * (table.index < 700))
+    assert Watch(motor_bundle(*FEW)).show(dead, told).first("warning", 700, ["sensor"]) < 735
+    seized = dead.assign(bearing_temp=dead.bearing_temp + 70 * (table.index >= 700))
+    assert Watch(motor_bundle(*FEW)).show(seized, told).first("critical") < 703
+
+
+def test_an_answer_about_a_stop_does_not_accept_the_wear_before_it():
+    table = motor(1, STOPS[:1])
+    table.loc[200:, "amps"] *= 1.15
+    wear = Watch(motor_bundle(*FEW)).show(table, [(305, "normal")]).cases("wear")
+    assert (wear[-1].opened, wear[-1].closed) == (350, np.inf)

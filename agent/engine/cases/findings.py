@@ -74,8 +74,9 @@ def sensor_finding(
         sentences.insert(1, "Check the names of its tags.")
     if rest == DENIED:
         sentences.append(
-            f"{asset} reads as switched off, so it is not judged, but not as in any stop that "
-            "training saw. If it should be running, check the machine and its sensors now."
+            f"{asset} seems to have stopped, so it is not judged, but training saw no stop like "
+            "this. If it should be running, check the machine and its sensors now. If this is an "
+            "ordinary stop, answer that it is normal."
         )
     elif rest:
         sentences.append(

@@ -118,12 +118,21 @@ class ConditionMonitor:
             model.dismiss(self.prediction.states[name], row)
 
     def only_forecasts(self, row: int) -> bool:
-        return self._triggers.only_forecasts(row)
+        return self._triggers.only_forecasts(row) and not Screen.doubts_rest(self._screened, row)
 
     def accept(self, row: int, time: int) -> None:
         """Take an asset's present behaviour as healthy. What a forecast still says fires anew."""
-        self.prediction.accept(row, time)
-        self.store.reset([row], "symptoms", *_ALARM_GROUPS)
+        if Screen.doubts_rest(self._screened, row):  # that says nothing of how it ran before
+            steps = self._screened["allowed"][row] = Screen.accept_rest(self._screened, row)
+            self.prediction.taught.accept_rest(self.store.names[row], time, steps)
+        else:
+            self.prediction.accept(row, time)
+            self.store.reset([row], "symptoms", *_ALARM_GROUPS)
+
+    def undo(self, row: int) -> None:
+        """Take the last acceptance back."""
+        self.prediction.undo(row)
+        self._screened["allowed"][row] = self.prediction.taught.rest(self.store.names[row])
 
     def rebuild(self, rows: Ints, parts: Collection[str]) -> None:
         """Bring some models' blank state up to date, as after a change of bundle."""

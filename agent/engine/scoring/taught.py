@@ -37,6 +37,7 @@ class Normal(msgspec.Struct, frozen=True):
     own: ByChannel = {}  # as in an `Allowance`
     shares: list[ByChannel] = []  # of a reading, which each state takes from it besides its offset
     doubt: Doubt | None = None
+    rest: int = 0  # steps for which a stop may look doubtful
 
 
 class Correction(NamedTuple):
@@ -86,6 +87,14 @@ class Taught:
         now = replace(before, time=time, noise=noise, last=moved, own=own)
         self._add(asset, self._with(now, states, doubt) if moved else now)
         return True
+
+    def accept_rest(self, asset: str, time: int, steps: int) -> None:
+        """Add the answer that a doubtful stop is an ordinary one."""
+        self._add(asset, replace(self._latest(asset), time=time, rest=steps))
+
+    def rest(self, asset: str) -> int:
+        """Return for how many steps an asset's stops may look doubtful; 0 if nobody has said."""
+        return self._latest(asset).rest
 
     def undo(self, asset: str) -> bool:
         """Take the last answer back. Return whether there was one."""
