@@ -4,7 +4,8 @@ Only a fall counts, only straight after a repair, and only in a channel where le
 is then measured from the lower level.
 
 Bad at: an output, such as flow, under a name that doesn't say so, which a botched repair lowers.
-For that reason every such fall is reported, as advice.
+For that reason every such fall is reported, as advice. Also bad at a fall that looks like a lower
+load, where few other channels tell the load.
 """
 
 from dataclasses import dataclass
