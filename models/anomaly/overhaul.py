@@ -67,31 +67,33 @@ def _learn(
         if not watch[asset]:
             continue
         watch[asset] -= 1
-        tried[asset] += 1
-        count, clearest = tried[asset], 0.0
+        # The readings so far propose a change, and this one must bear it out: no spike does both.
+        count, clearest, spent = tried[asset], 0.0, False
         for j in range(len(may_fall)):
-            residual = error[at, j] / spread[at, j] - drift[at, j]
-            trial[asset, j] += 0 if np.isnan(residual) else residual
             clearest = abs(trial[asset, j]) if abs(trial[asset, j]) > clearest else clearest
         for j in range(len(may_fall)):
             total, old = trial[asset, j], gain[asset, j]
             residual = error[at, j] / spread[at, j] - drift[at, j]
+            trial[asset, j] += 0 if np.isnan(residual) else residual
             if not may_fall[j] or np.isnan(total + residual):
                 continue
             # One channel's fall shows a little in the others, so only the clearest is taken.
-            clear = abs(total) == clearest and count > 1 and clearest > sureness * np.sqrt(count)
-            due = clear and (old < 1 or clearest / count > notable[j])
+            clear = abs(total) == clearest > sureness * np.sqrt(count)
+            due, step = clear and (old < 1 or clearest / count > notable[j]), 0.0
             if not due:  # a gain is refined by each reading, as a running mean
-                step = residual / (count + 1) * (old < 1)
+                step = min(max(residual, -sureness), sureness) / (count + 2) * (old < 1)
             elif abs(total / count - residual) < sureness:
-                step = total / count
-            else:  # the same share is another residual at another load
+                step = (total + residual) / (count + 1)
+            elif residual * np.sign(total) > sureness:  # the same share, at another load
                 step = residual
+            else:
+                spent = True
             new = np.float32(min(old * (1 + step * spread[at, j] / size[at, j]), 1))
             if new >= lowest_gain and new != old:
                 gain[asset, j] = new
                 changed[at] |= due
-        if changed[at]:
+        tried[asset] += 1
+        if changed[at] or spent:
             tried[asset] = 0
             for j in range(len(may_fall)):
                 trial[asset, j] *= 0

@@ -59,6 +59,13 @@ def test_an_overhaul_may_lower_the_amps_and_wear_counts_from_there(cycle, gain, 
     assert 800 <= watch.first("warning") < 820
 
 
+@pytest.mark.parametrize(("gain", "spike", "at"), [(1, 0.5, 305), (0.7, 3, 396)])
+def test_a_lone_spike_after_an_overhaul_sets_no_gain(gain, spike, at):
+    table = compressor(1, 20, 30, 600)
+    table = times(times(table, "amps", gain, table.index > 300), "amps", spike, table.index == at)
+    assert Watch(bundle_of(20, 30)).show(table, [(300, "repair")]).first("warning") == np.inf
+
+
 @pytest.mark.parametrize("loaded", [True, False])
 def test_a_fault_that_shows_at_one_speed_is_one_case_until_that_speed_is_sound(loaded):
     table = compressor(1, 120, 120)
