@@ -94,17 +94,17 @@ async def list_cases(status: WorkerStatus, request: web.Request) -> web.Response
     if not status.ready:
         raise web.HTTPServiceUnavailable(text=f"This worker is not up to date: {status.reason}.")
     start, severities = query.start(), SEVERITIES[SEVERITIES.index(query.severity) :]
-    chosen = [
+    chosen = (
         alert
-        for (fleet, asset), cases in status.open_cases.items()
+        for fleet, asset in status.open_cases
         if query.fleet in ("", fleet) and query.asset in ("", asset)
-        for alert in cases.values()
+        for alert in status.open_cases[fleet, asset].values()
         if query.kind in (None, alert.kind)
         and query.case in ("", alert.case)
         and query.area.casefold() in ("", (alert.area or "").casefold())
         and alert.severity in severities
         and _CASE_PLACE(alert) > start
-    ]
+    )
     first = heapq.nsmallest(query.limit + 1, chosen, key=_CASE_PLACE)
     return _page(request, "cases", first, query, _CASE_PLACE)
 

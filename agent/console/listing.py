@@ -150,12 +150,7 @@ def _part(section: Section, placings: Placings, wanted: Wanted) -> Share:
     counts = dict(zip(ORDER, by_state, strict=True))
     counts["cases"] = int((section.has_case & chosen).sum())
     names = None if chosen.all() else set(assets[chosen])
-    events = [
-        event
-        for asset, record in section.records.items()
-        if names is None or asset in names
-        for event in record.events[-1:]
-    ]
+    events = [event for one in section.engines for event in one.latest_events(_LATEST, names)]
     if choice.show:
         shown = choice.show == "cases"
         chosen &= section.has_case if shown else section.place == ORDER.index(choice.show)

@@ -9,8 +9,7 @@ from aiohttp import web
 
 from agent.config.fleet import Fleet
 from agent.console import words
-from agent.engine.cases.cases import finding_of
-from agent.monitoring.urgency import handling
+from agent.engine.cases.cases import finding_of, handling
 from agent.monitoring.worker_status import WorkerStatus
 from agent.pages.templates import templates_in
 from agent.wording import listing, quoted

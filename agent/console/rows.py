@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from agent.config.fleet import Fleet
-from agent.engine.cases.cases import CaseRecord
+from agent.engine.cases.cases import Brief, CaseRecord
 from agent.engine.view import AssetTable
 from agent.messages.alerts import SEVERITIES, Alert, RemainingLife
 from agent.messages.frames import partition_of
@@ -60,17 +60,18 @@ class Section:
         """`told` has the open cases of assets that are not this worker's."""
         self._status, self._urgency, self._told = status, urgency, told
         self.fleet, self.assets = urgency.fleet, urgency.table.asset
-        self.now = fleet_time(engines_of(status, self.fleet.name))
+        engines = engines_of(status, self.fleet.name)
+        self.now, self.engines = fleet_time(engines), engines if told is None else []
         self.distance = urgency.distance
         self.has_case: Bools = urgency.table.severity > 0
         self.heard = bool((~urgency.silent & ~urgency.table.failed).any())
         self.any_silent = bool(urgency.silent.any())
-        self.records: dict[str, CaseRecord] = {}
-        for engine in engines_of(status, self.fleet.name) if told is None else ():
-            self.records |= engine.case_records
+        briefs = {asset: list(map(Brief.of, alerts)) for asset, alerts in (told or {}).items()}
+        for engine in self.engines:
+            briefs |= engine.briefs
         self.place = _PLACE[urgency.state]  # (assets,) in ORDER
         for row in np.flatnonzero(np.isin(urgency.state, _SHELVABLE) & self.has_case).tolist():
-            if any(alert.shelved_until for alert in self._cases(self.assets[row])):
+            if any(one.handling == "shelved" for one in briefs[self.assets[row]]):
                 alert = min(self._cases(self.assets[row]), key=pressing)
                 state = "silent" if alert.kind == "silence" else alert.severity
                 self.place[row] = ORDER.index("shelved" if alert.shelved_until else state)
@@ -108,15 +109,18 @@ class Section:
             planning_time=fleet.planning_time,
             life=life,
             cases=cases,
-            events=self.records[asset].events if asset in self.records else [],
+            events=self._record(asset).events,
             away=away,
         )
 
     def _cases(self, asset: str) -> list[Alert]:
         if self._told is not None:
             return self._told[asset]
-        record = self.records.get(asset)
-        return [case.alert for case in record.open.values()] if record else []
+        return [case.alert for case in self._record(asset).open.values()]
+
+    def _record(self, asset: str) -> CaseRecord:
+        found = (one.case_records[asset] for one in self.engines if asset in one.case_records)
+        return next(found, CaseRecord(self.fleet.name, asset))
 
 
 def own_sections(status: WorkerStatus, fleets: Iterable[str]) -> list[Section]:
@@ -132,10 +136,9 @@ def absent_sections(
     found = []
     for name in fleets:
         told = {
-            asset: list(cases.values())
-            for (fleet, asset), cases in status.open_cases.items()
-            if fleet == name and cases
-            if partition_of(fleet, asset, status.partitions) in partitions
+            asset: list(status.open_cases[fleet, asset].values())
+            for fleet, asset in status.open_cases
+            if fleet == name and partition_of(fleet, asset, status.partitions) in partitions
         }
         if told:
             found.append(Section(status, _from_alerts(status.fleets[name], told), told))

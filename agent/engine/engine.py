@@ -1,6 +1,6 @@
 """The one engine behind `run`, `score`, `backtest` and `demo`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 
@@ -9,7 +9,7 @@ import numpy as np
 from agent.config.fleet import Fleet
 from agent.engine import view
 from agent.engine.cases.advice import Advisor
-from agent.engine.cases.cases import CaseRecord, read_record
+from agent.engine.cases.cases import Brief, CaseRecord, read_record
 from agent.engine.cases.casework import Casework
 from agent.engine.cases.isolation import Isolation
 from agent.engine.cases.silence import Gap, Silence
@@ -143,7 +143,7 @@ class Engine:
     def load_cases(self, record: bytes) -> None:
         """Take up a committed case record."""
         cases = read_record(record)
-        self._casework.cases.records[cases.asset] = cases
+        self._casework.cases.load(cases)
         self.isolation.recall(cases)
         self._unreflected = True
 
@@ -183,6 +183,16 @@ class Engine:
     def case_records(self) -> Mapping[str, CaseRecord]:
         """Return the record of each asset that has had a case or an event."""
         return self._casework.cases.records
+
+    @property
+    def briefs(self) -> Mapping[str, list[Brief]]:
+        """Return the open cases in brief, by asset. Unlike the records, they are quick to scan."""
+        return self._casework.cases.briefs
+
+    def latest_events(self, count: int, among: Container[str] | None = None) -> list[Event]:
+        """Return the last event of each of the assets that had one most lately."""
+        self._reflect()
+        return self._casework.latest_events(count, among)
 
     def open_cases(self) -> list[Alert]:
         """Return the last alert of every open case."""

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import replace
 from itertools import product
-from operator import attrgetter
 from typing import get_args
 
 import numpy as np
@@ -20,7 +19,6 @@ from agent.monitoring.urgency import (
     Urgency,
     engines_of,
     first_of,
-    handling,
     own_urgency,
     silence_limit,
 )
@@ -30,7 +28,6 @@ from models.core.arrays import NEVER, SECOND
 
 _KINDS = get_args(CaseKind)
 _WORKING_SECONDS = 120  # twice the longest that alerts are gathered
-_CLASS = attrgetter("fleet", "kind", "severity")
 
 ClockOffset = Callable[[], float | None]  # seconds ahead of Kafka's clock, if that is known
 
@@ -238,9 +235,14 @@ class _AssetSeries(Collector):
         yield _metric("silent_assets", "Those that don't report.", "fleet", silent.items())
 
     def _cases(self, listed: Container[tuple[str, str]]) -> Iterator[Metric]:
-        alerts = [a for engine in self._status.engines.values() for a in engine.open_cases()]
-        shown = [a for a in alerts if (a.fleet, a.asset) in listed]
-        every, own = (Counter(map(_CLASS, some)) for some in (alerts, shown))
+        cases = [
+            (fleet, one.kind, one.severity, asset, one.handling)
+            for (fleet, _), engine in self._status.engines.items()
+            for asset, briefs in engine.briefs.items()
+            for one in briefs
+        ]
+        shown = [case for case in cases if (case[0], case[3]) in listed]
+        every, own = (Counter(case[:3] for case in some) for some in (cases, shown))
         classes = list(product(self._status.fleets, _KINDS, SEVERITIES))
         for name, text, counts in [
             ("open_cases", "Open cases of this worker's assets.", every),
@@ -251,5 +253,5 @@ class _AssetSeries(Collector):
             "asset_case",
             "1 for each open case.",
             "fleet kind severity asset state",
-            [(*_CLASS(a), a.asset, handling(a), 1) for a in shown],
+            [(*case, 1) for case in shown],
         )

@@ -8,7 +8,7 @@ import numpy as np
 from agent.config.fleet import Fleet
 from agent.engine.engine import Engine
 from agent.engine.view import AssetTable
-from agent.messages.alerts import SEVERITIES, Alert
+from agent.messages.alerts import SEVERITIES
 from agent.monitoring.worker_status import WorkerStatus
 from models.core.arrays import NEVER, Bools, Floats, Ints
 
@@ -92,8 +92,3 @@ def first_of(keys: Sequence[Floats], start: int, stop: int) -> list[tuple[int, i
     chosen = np.argsort(np.concatenate(keys), kind="stable")[start:stop]
     part = np.searchsorted(bounds, chosen, side="right") - 1
     return list(zip(part.tolist(), (chosen - bounds[part]).tolist(), strict=True))
-
-
-def handling(alert: Alert) -> str:
-    """Return what people have done about an open case."""
-    return "shelved" if alert.shelved_until else "acknowledged" if alert.acknowledged else "new"

@@ -9,6 +9,7 @@ import numpy as np
 
 from agent.config.fleet import Fleet
 from agent.config.history import HistoryConfig
+from agent.engine.cases.packed import Packed
 from agent.engine.engine import Engine
 from agent.messages.alerts import Alert, CaseKind
 from agent.messages.frames import partition_of
@@ -81,7 +82,9 @@ class WorkerStatus:
     engines: dict[tuple[str, int], Engine] = field(default_factory=dict)
 
     # Of every worker. A lost broker or a rebalance leaves these as they were.
-    open_cases: dict[tuple[str, str], dict[CaseKind, Alert]] = field(default_factory=dict)
+    open_cases: Packed[tuple[str, str], dict[CaseKind, Alert]] = field(
+        default_factory=lambda: Packed(dict[CaseKind, Alert])
+    )
     case_changes: int = 0  # rises whenever `open_cases` changes
     owners: dict[int, tuple[str, str]] = field(default_factory=dict)  # partition: name, URL
 

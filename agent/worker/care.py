@@ -61,8 +61,8 @@ class Care:
         """Log faults, and raise one that most of this worker's share of a fleet has met."""
         for fleet, errors in faults.items():
             engines = engines_of(self._status, fleet)
-            cases = (alert for engine in engines for alert in engine.open_cases())
-            broken = len({*errors, *(one.asset for one in cases if one.kind == "set_aside")})
+            cases = ((a, one) for e in engines for a, own in e.briefs.items() for one in own)
+            broken = len({*errors, *(asset for asset, one in cases if one.kind == "set_aside")})
             size = sum(map(len, engines))
             for asset, error in errors.items():
                 if broken > max(size / 2, FEW) or broken == size > 1:

@@ -1,12 +1,15 @@
 """The cases of a fleet's assets: at most one open per kind, each change of which is an alert."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
+from agent.engine.cases.packed import Packed
 from agent.messages.alerts import (
     SEVERITIES,
     Action,
@@ -69,7 +72,7 @@ class CaseRecord(msgspec.Struct):
     fleet: str
     asset: str
     open: dict[CaseKind, Case] = {}
-    alerts: list[msgspec.Raw] = []  # left encoded, at a quarter of the memory
+    alerts: list[msgspec.Raw] = []  # left encoded, since only pages read them
     signals: dict[CaseKind, int] = {}  # the last ones acted on
     dismissed: dict[CaseKind, int] = {}  # the signals that a person called a false alarm
     raised: list[tuple[int, str]] = []  # follow-ups that have had their case: due time, activity
@@ -91,6 +94,23 @@ class CaseRecord(msgspec.Struct):
         return min((to_time(end) for end in ends if end), default=None)
 
 
+class Brief(NamedTuple):
+    """As much of an open case as a look at the whole fleet needs."""
+
+    kind: CaseKind
+    severity: Severity
+    handling: str
+
+    @classmethod
+    def of(cls, alert: Alert) -> "Brief":
+        return cls(alert.kind, alert.severity, handling(alert))
+
+
+def handling(alert: Alert) -> str:
+    """Return what people have done about an open case."""
+    return "shelved" if alert.shelved_until else "acknowledged" if alert.acknowledged else "new"
+
+
 def read_record(record: bytes) -> CaseRecord:
     """Return the cases that `Cases.changed` stored."""
     return FORMAT.unseal(record, CaseRecord)
@@ -101,25 +121,42 @@ class Cases:
 
     def __init__(self, fleet: str, model_of: Callable[[str], str], register: Register) -> None:
         self._fleet, self._model_of, self._register = fleet, model_of, register
-        self.records: dict[str, CaseRecord] = {}
+        self._at_hand: dict[str, CaseRecord] = {}  # until `changed` puts them away
+        self._packed: Packed[str, CaseRecord] = Packed(CaseRecord)
+        self.records: Mapping[str, CaseRecord] = ChainMap(self._at_hand, self._packed)  # to read
+        self.briefs: dict[str, list[Brief]] = {}  # of the assets with an open case
         self.outbox: list[Alert] = []
         self._changed: set[str] = set()
+
+    def load(self, record: CaseRecord) -> None:
+        """Take up a stored record."""
+        self._packed[record.asset] = record
+        self._brief(record)
+
+    def consult(self, asset: str) -> CaseRecord:
+        """Return the record that `edit` would return, for work that may leave it as it is."""
+        if asset not in self._at_hand:
+            if asset not in self._packed:
+                return CaseRecord(self._fleet, asset)
+            self._at_hand[asset] = self._packed[asset]
+        return self._at_hand[asset]
 
     def edit(self, asset: str) -> CaseRecord:
         """Return an asset's record, which will be stored again."""
         self._changed.add(asset)
-        if asset not in self.records:
-            self.records[asset] = CaseRecord(self._fleet, asset)
-        return self.records[asset]
+        return self._at_hand.setdefault(asset, self.consult(asset))
 
     def changed(self) -> dict[str, bytes]:
         """Return the records edited since the last call, ready to store."""
-        assets, self._changed = self._changed, set()
-        return {asset: FORMAT.seal(self.records[asset]) for asset in assets}
+        records = {asset: self._at_hand[asset] for asset in self._changed}
+        self._packed.update(records)
+        self._changed.clear()
+        self._at_hand.clear()
+        return {asset: FORMAT.seal(record) for asset, record in records.items()}
 
     def open_alerts(self) -> Iterator[Alert]:
         """Yield the last alert of every open case."""
-        return (case.alert for record in self.records.values() for case in record.open.values())
+        return (case.alert for asset in self.briefs for case in self.records[asset].open.values())
 
     def report(
         self,
@@ -233,6 +270,13 @@ class Cases:
             msgspec.Raw(msgspec.msgpack.encode(alert)),
         ]
         self.outbox.append(alert)
+        self._brief(record)
+
+    def _brief(self, record: CaseRecord) -> None:
+        if record.open:
+            self.briefs[record.asset] = [Brief.of(case.alert) for case in record.open.values()]
+        else:
+            self.briefs.pop(record.asset, None)
 
 
 def _as_of(time: datetime) -> str:

@@ -1,6 +1,7 @@
 """Decides what signals, events and the passing of time mean for an asset's cases."""
 
-from collections.abc import Callable
+import heapq
+from collections.abc import Callable, Container
 
 import numpy as np
 
@@ -45,7 +46,7 @@ class Casework:
         self._diagnoses = Diagnoses(self.casebook, work.advisor)
         # Copies of what the records say, for whole batches to compare with.
         self.mirror = store.declare(
-            "mirror", wear=0, limit=0, sensor=0, severity=0, wake=_FOREVER, aside=False
+            "mirror", wear=0, limit=0, sensor=0, severity=0, wake=_FOREVER, aside=False, event=NEVER
         )
 
     def reflect(self, row: int) -> None:
@@ -56,6 +57,7 @@ class Casework:
             self.mirror[kind][row] = record.signals.get(kind, 0)
         self.mirror["severity"][row] = record.rank()
         self.mirror["aside"][row] = "set_aside" in record.open
+        self.mirror["event"][row] = record.events[-1].time if record.events else NEVER
         times = [due for due, _ in self._waiting(row, record)] + [record.shelf_end() or _FOREVER]
         self.mirror["wake"][row] = min(times)
 
@@ -92,7 +94,7 @@ class Casework:
             finding = self._diagnoses.advise(self.cases.edit(asset), time, describe(), shown)
             return self._with_work_due(row, time, finding)
 
-        record = self.cases.records.get(asset) or CaseRecord("", asset)
+        record = self.cases.consult(asset)
         changed = signals != record.signals.get("wear", 0)
         if shown and "wear" in record.open:
             if shown.over or not signals:
@@ -122,6 +124,14 @@ class Casework:
         if news.right:
             self._resolve(record, "clock", news.time, "recovered")
         self.reflect(self._store.row(news.asset))
+
+    def latest_events(self, count: int, among: Container[str] | None) -> list[Event]:
+        """Return the last event of each of the assets that had one most lately."""
+        times, names = self.mirror["event"][: len(self._store)], self._store.names
+        rows = np.flatnonzero(times != NEVER)
+        pairs = zip(times[rows].tolist(), map(names.__getitem__, rows.tolist()), strict=True)
+        latest = heapq.nlargest(count, (one for one in pairs if among is None or one[1] in among))
+        return [self.cases.records[asset].events[-1] for _, asset in latest]
 
     def due(self, now: int) -> list[int]:
         """Return the assets for which time has brought something."""

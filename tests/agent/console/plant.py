@@ -15,6 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from agent.config.keys import HttpConfig
 from agent.console.app import mount
 from agent.console.pages import link
+from agent.engine.cases.cases import read_record
 from agent.engine.engine import Engine
 from agent.messages.frames import partition_of
 from agent.messages.readings import Batch, Readings, Tick
@@ -49,7 +50,7 @@ class Plant:
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
-        self._cases, owners = {}, {}
+        self._cases, owners = WorkerStatus({}).open_cases, {}
         self.workers = [Worker(self, f"worker-{i}", HttpConfig(**http)) for i in range(workers)]
         for partition, engine in enumerate(self.engines):
             worker = self.workers[partition % workers]
@@ -96,11 +97,11 @@ class Plant:
         await self.feed(self.partition(event.asset), Batch(self._nothing(), [(0, event)]))
 
     async def feed(self, partition, batch):
-        for alert in (self.keepers or self.engines)[partition].feed(batch).alerts:
-            cases = self._cases.setdefault((alert.fleet, alert.asset), {})
-            cases[alert.kind] = alert
-            if alert.status == "resolved":
-                del cases[alert.kind]
+        (self.keepers or self.engines)[partition].feed(batch)
+        for asset, record in self.engines[partition].changed_cases().items():
+            self._cases.pop((self.fleet.name, asset), None)
+            if cases := read_record(record).open:
+                self._cases[self.fleet.name, asset] = {k: case.alert for k, case in cases.items()}
 
     def _nothing(self):
         return Readings.none(len(self.fleet.channels))
