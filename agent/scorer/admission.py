@@ -17,7 +17,7 @@ import msgspec
 import numpy as np
 
 from agent.config.fleet import Fleet
-from agent.engine.state.store import Store
+from agent.engine.state.store import Store, reserve
 from agent.messages.frames import PackedReadings, Sourced
 from agent.messages.rejections import Reason
 from agent.scorer.setbacks import Setbacks
@@ -58,7 +58,7 @@ class Admission:
         self._names: dict[str, tuple[int, ...]] = {}  # a name's keys in `waiting`
         self._times: dict[str, tuple[int, ...]] = {}  # and the different times of those readings
         # Hashes of forgotten names, so that a machine which seldom reports gets in the next time.
-        self.traces = np.zeros(_TRACES, np.uint32)  # untouched, it takes no memory
+        self.traces = reserve((_TRACES,), np.uint32)
         self.has_traces = False
 
     def let_in(self, names: list[str], admitted: Admitted) -> None:

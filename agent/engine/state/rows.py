@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 
 from agent.config.fleet import Fleet
-from agent.engine.state.store import Store
+from agent.engine.state.store import Store, put
 from models.bundle.parts import PARTS
 from models.core.arrays import Ints
 
@@ -79,7 +79,7 @@ def load(fleet: Fleet, store: Store, rows: Ints, old: Rows, places: Ints | slice
         elif key in _BY_SCORE:  # a later release may have more
             array[rows, ..., : values.shape[-1]] = values
         else:
-            array[rows] = values
+            put(array, rows, values)
     if old.step != fleet.step and (window := store.groups.get("window")):
         ages = window["age"][rows] * old.step // fleet.step
         window["age"][rows] = np.maximum(ages, window["count"][rows])

@@ -5,6 +5,7 @@ import mmap
 from itertools import repeat
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from models.core.arrays import Ints, Texts
 from models.core.step import State
@@ -71,23 +72,29 @@ class Store:
         index = rows if isinstance(rows, slice) else np.array(rows)
         for group in groups:
             for name, one in self._blanks.get(group, {}).items():
-                self.groups[group][name][index] = one
+                put(self.groups[group][name], index, one)
 
     def _grow(self) -> None:
         if len(self) > self._capacity:
-            # Spare rows are never written, so they take address space but no memory.
             self._capacity = 2 * len(self)
             for arrays in self.groups.values():
                 for name, old in arrays.items():
-                    arrays[name] = _reserve((self._capacity, *old.shape[1:]), old.dtype)
-                    arrays[name][: self._ready] = old[: self._ready]
+                    arrays[name] = reserve((self._capacity, *old.shape[1:]), old.dtype)
+                    put(arrays[name], slice(self._ready), old[: self._ready])
         self.reset(slice(self._ready, len(self)), *self.groups)
         self._ready = len(self)
 
 
-def _reserve(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    size = math.prod(shape) * dtype.itemsize
-    if size < 2**20:
-        return np.empty(shape, dtype)
+def put(array: np.ndarray, rows: Ints | slice, values: np.ndarray) -> None:
+    """Set some rows. Zeros are not written over zeros, so state that is unused takes no memory."""
+    if np.count_nonzero(values) or np.count_nonzero(array[rows]):
+        array[rows] = values
+
+
+def reserve(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    """Return zeros that take memory only where they are written to."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size < 2**16:
+        return np.zeros(shape, dtype)
     # Straight from the system, which gets it back when it is outgrown. The heap would keep it.
     return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), dtype).reshape(shape)
