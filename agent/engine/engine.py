@@ -102,18 +102,15 @@ class Engine:
             with self.isolation.guard(self._store.row(news.asset), news.time):
                 self._heed_clock(news)
         readings, size = batch.readings, len(batch.readings)
-        late, repeated = np.zeros(size, bool), np.zeros(size, bool)
         channels = len(self.fleet.bundle.profile.channels)
         width = readings.values.shape[1] if self.fleet.open else channels
         table = Judged.blank(size, scores or judged, width if judged else None)
         row = self._store.rows(readings.asset)
+        late, repeated = self._gate.sort_out(row, readings.time)
         at = group(row)  # positions in the batch, asset by asset
-        if size:
-            new, repeated[at] = self._gate.sort_out(Runs(row[at]), readings.time[at])
-            late[at] = ~new & ~repeated[at]
-            at = at[new]
-            if not self._ticked:  # after that, no single asset's clock moves the fleet's time
-                self.now = max(self.now or NEVER, int(readings.time.max()))
+        at = at[~(late | repeated)[at]]
+        if size and not self._ticked:  # after that, no single asset's clock moves the fleet's time
+            self.now = max(self.now or NEVER, int(readings.time.max()))
         events = [
             (i + 1, failure_after(self.fleet.name, readings, i))
             for i in np.flatnonzero(readings.failure & ~late).tolist()  # a repeat may bring it

@@ -10,7 +10,7 @@ from agent.config.fleet import Fleet
 from agent.engine.cases.wear import leading_sensors, remaining_life
 from agent.engine.scoring.condition import ConditionMonitor
 from agent.engine.scoring.monitors import Monitors
-from agent.engine.scoring.prediction import TREND_POINTS, WINDOW
+from agent.engine.scoring.rings import TREND_POINTS, WINDOW
 from agent.engine.state.store import Store
 from agent.messages.alerts import Alert, RemainingLife, RuleEvidence, SensorEvidence, Suggestion
 from models.bundle.parts import SCORES

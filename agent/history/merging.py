@@ -15,7 +15,7 @@ from agent.history.parquet import Opened, Rows, group_rows
 from agent.history.storage import LARGEST_FILE
 
 FEW = 8  # files that are worth a merge
-_MOST_FILES = 16  # in one merge, which holds a row group of each
+_MOST_FILES = 2 * FEW - 1  # in one merge, which holds a row group of each; more have FEW in a half
 _MOST_ROWS = 1 << 21  # in one file, whose footer is read for every question
 
 

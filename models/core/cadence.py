@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 
 from models.core.arrays import DAY, Floats, Ints
+from models.core.compiled import compiled
 from models.core.history import History
 
 # A gap longer than this many steps is bridged by this many: beyond it, repeats add nothing.
@@ -28,19 +29,23 @@ class Cadence(msgspec.Struct, frozen=True):
         at the start of a run) and of the run's first. The first sits in the middle of its step,
         so that jitter neither skips a step nor doubles one.
         """
+        sizes = np.array([self.step, self.life_per_step][: 1 + self.paced_by_usage], float)
+        return _steps(clock, before, origin, sizes)
 
-        def passed(column: int, size: float) -> Floats:
-            zero = np.nan_to_num(origin[:, column]) - size / 2
-            return np.floor((clock[:, column] - zero) / size) - np.floor(
-                (before[:, column] - zero) / size
-            )
 
-        steps = passed(0, self.step)
-        if self.paced_by_usage:
-            used = passed(1, self.life_per_step)
-            steps = np.where(np.isnan(used), steps, used)
+@compiled
+def _steps(clock: Floats, before: Floats, origin: Floats, sizes: Floats) -> Ints:
+    steps = np.empty(len(clock), np.int64)
+    for at in range(len(clock)):
+        known = np.nan
+        for column, size in enumerate(sizes):  # usage counts, where it is known
+            zero = (0 if np.isnan(origin[at, column]) else origin[at, column]) - size / 2
+            passed = np.floor((clock[at, column] - zero) / size)
+            passed -= np.floor((before[at, column] - zero) / size)
+            known = known if np.isnan(passed) else passed
         # A counter that falls was reset or replaced, which is one step and not minus many.
-        return np.where(steps >= 0, np.minimum(steps, LONGEST_BRIDGE), 1).astype(np.int64)
+        steps[at] = min(known, LONGEST_BRIDGE) if known >= 0 else 1
+    return steps
 
 
 def find_cadence(history: History) -> Cadence:

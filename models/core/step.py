@@ -83,6 +83,10 @@ def advance_runs(
 
     `rows` and `count` are (assets,); the other arrays have a row per reading.
     """
+    if 0 < len(age) <= BLOCK_READINGS and (count == 1).all():  # as most live batches are
+        used = None if usage is None else usage[None]
+        block = Block(rows, values[None], z[None], age[None], used)
+        return {name: output[0] for name, output in model.advance(state, block).items()}
     outputs: dict[str, Floats] = {}
     for runs, at in blocks(np.cumsum(count) - count, count):
         used = None if usage is None else usage.take(at, axis=0)

@@ -16,7 +16,7 @@ from models.core.arrays import Floats, Ints
 from models.core.compiled import compiled
 
 _LARGEST_Z = 1e6  # so that a wild reading can be squared and summed in float32
-_CHUNK = 2048  # readings whose intermediate arrays stay in cache
+_CHUNK = 512  # readings whose intermediate arrays stay in cache
 # An unseen load must explain this share of a reading's distance from the nearest regime.
 _EXPLAINED = 0.9
 # How far a channel may bend away from the line through two regimes, as a share of their distance.
@@ -36,29 +36,24 @@ class Regimes:
 
     def standardise(self, values: Floats) -> Floats:
         """Return (readings, channels) standard deviations from normal."""
-        z = np.empty(values.shape, np.float32)
-        far = [np.zeros(0, np.int64)]
-        with np.errstate(over="ignore"):
-            for start in range(0, len(values), _CHUNK):
-                part = slice(start, start + _CHUNK)
-                mean, deviation, outside = self._normal(values[part])
-                far.append(start + outside)
-                scaled = np.subtract(values[part], mean, out=z[part])
-                scaled /= deviation
-                scaled.clip(-_LARGEST_Z, _LARGEST_Z, out=scaled)
-            rows = np.concatenate(far)
-            for start in range(0, len(rows), _CHUNK // 4):
-                some = rows[start : start + _CHUNK // 4]
+        regime, far = self._placed(values)
+        z = _standardise(
+            np.ascontiguousarray(values, np.float32), regime, self.mean, self.deviation
+        )
+        for start in range(0, len(far), _CHUNK):
+            some = far[start : start + _CHUNK]
+            with np.errstate(over="ignore"):
                 mean, deviation = self._normal_far_off(values[some])
                 z[some] = ((values[some] - mean) / deviation).clip(-_LARGEST_Z, _LARGEST_Z)
         return z
 
     def expected(self, values: Floats) -> tuple[Floats, Floats]:
         """Return the (readings, channels) mean and deviation that `standardise` measures from."""
-        mean, deviation, far = self._normal(values)
+        regime, far = self._placed(values)
+        mean, deviation = self.mean.take(regime, axis=0), self.deviation.take(regime, axis=0)
         if len(far):
             mean[far], deviation[far] = self._normal_far_off(values[far])
-        return np.broadcast_to(mean, values.shape), np.broadcast_to(deviation, values.shape)
+        return mean, deviation
 
     def nearest(self, values: Floats) -> tuple[Ints, Floats]:
         """Return each reading's regime, and its squared distance in the channels that tell it."""
@@ -86,13 +81,12 @@ class Regimes:
         """Return the squared distance within which a reading plainly belongs to a regime."""
         return 25 + 2 * int(np.count_nonzero(self._map[1]))
 
-    def _normal(self, values: Floats) -> tuple[Floats, Floats, Ints]:
-        """Return the nearest regime's normal, and which readings lie too far off to trust it."""
+    def _placed(self, values: Floats) -> tuple[Ints, Ints]:
+        """Return the nearest regimes, and which readings lie too far off to trust theirs."""
         if self.count == 1:
-            return self.mean, self.deviation, np.zeros(0, np.int64)
+            return np.zeros(len(values), np.int64), np.zeros(0, np.int64)
         regime, distance = self.nearest(values)
-        mean, deviation = self.mean.take(regime, axis=0), self.deviation.take(regime, axis=0)
-        return mean, deviation, np.flatnonzero(distance > self._reach)
+        return regime, np.flatnonzero(distance > self._reach)
 
     def _normal_far_off(self, values: Floats) -> tuple[Floats, Floats]:
         """Return what is normal for readings with a faulty channel, or at an unseen load."""
@@ -162,6 +156,16 @@ def _nearest(
             if distance <= least[at]:
                 regime[at], least[at] = other, distance
     return regime, least
+
+
+@compiled
+def _standardise(values: Floats, regime: Ints, mean: Floats, deviation: Floats) -> Floats:
+    z, largest = np.empty(values.shape, np.float32), np.float32(_LARGEST_Z)
+    for at, own in enumerate(regime):
+        for j in range(values.shape[1]):
+            one = (values[at, j] - mean[own, j]) / deviation[own, j]
+            z[at, j] = largest if one > largest else -largest if one < -largest else one
+    return z
 
 
 def _misfit(offset: Floats, known: Floats) -> Floats:

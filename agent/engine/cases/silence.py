@@ -16,6 +16,7 @@ from agent.engine.state.store import Store
 from agent.messages.readings import MANY_VOICES, Tick
 from agent.messages.tags import SLOWEST_PACE
 from models.core.arrays import NEVER, Bools, Ints
+from models.core.compiled import compiled
 from models.core.pauses import ALONE, MISSED_REPORTS, PLAIN, RECURRING, allowance, remember
 
 FEW = 3  # assets, which each get a case when all stop at once
@@ -64,14 +65,11 @@ class Silence:
                 state["pauses"][row, :, :RECURRING] = trained
         # A reading shows that its asset is alive now, however far behind its stamp is.
         time = np.where(time < self.complete - MISSED_REPORTS * self._slot, self.complete, time)
-        last = runs.previous(time, state["last"])
-        watched = np.ones(len(time), bool)
-        watched[runs.first] = state["watched"][runs.rows]
-        gap = np.maximum(time - last, 0) * watched
-        pace = runs.previous(self._pace(runs, gap), state["pace"])
+        kept = (state[name] for name in ("last", "watched", "gap", "earlier_gap", "pace"))
+        last, gap, pace = _follow(runs.row, time, *kept)
         silent = runs.first[state["silent"][runs.rows]]
-        long = np.flatnonzero(gap > MISSED_REPORTS * self._slot)
-        long = long[(pace[long] == 0) | (gap[long] > self._five_reports(pace[long]))]
+        if len(long := np.flatnonzero(gap > MISSED_REPORTS * self._slot)):
+            long = long[(pace[long] == 0) | (gap[long] > self._five_reports(pace[long]))]
 
         def gaps(index: Ints) -> list[Gap]:
             columns = (runs.row, last, pace, time)
@@ -81,7 +79,6 @@ class Silence:
 
         self.undecided += gaps(long) if len(long) else []
         ended = gaps(silent) if len(silent) else []
-        state["watched"][runs.rows] = True
         state["silent"][runs.row[silent]] = False
         return ended
 
@@ -132,14 +129,6 @@ class Silence:
         old = max(int(np.searchsorted(self.heard, tick.complete // self._slot)) - _SLOTS_KEPT, 0)
         self.heard, self.voices = self.heard[old:], self.voices[old:]
         return found
-
-    def _pace(self, runs: Runs, gap: Ints) -> Ints:
-        """Return the median of the last three gaps, or the longest while there are fewer."""
-        before = runs.previous(gap, self.state["gap"])
-        earlier = runs.previous(before, self.state["earlier_gap"])
-        low, high = np.minimum(gap, before), np.maximum(gap, before)
-        few = np.minimum(low, earlier) == 0
-        return np.where(few, np.maximum(high, earlier), np.clip(earlier, low, high))
 
     def _five_reports(self, pace: Ints) -> Ints:
         reports = MISSED_REPORTS * self._slot * np.maximum(pace // self._slot, 1)
@@ -195,3 +184,21 @@ class Silence:
         for back in range(_RECENT_SLOTS):
             voices |= padded[stops + back]
         return ((voices != 0) & (np.bitwise_count(voices) <= FEW))[place]
+
+
+@compiled
+def _follow(
+    row: Ints, time: Ints, last: Ints, watched: Bools, gap: Ints, earlier: Ints, pace: Ints
+) -> Ints:
+    """Return (3, readings): the time of the reading before, the gap to it, and the pace till then.
+
+    The pace is the median of the last three gaps, or the longest while there are fewer.
+    """
+    found = np.empty((3, len(row)), np.int64)
+    for at, asset in enumerate(row):
+        new = max(time[at] - last[asset], 0) if watched[asset] else 0
+        found[0, at], found[1, at], found[2, at] = last[asset], new, pace[asset]
+        low, high, third = min(new, gap[asset]), max(new, gap[asset]), earlier[asset]
+        pace[asset] = min(max(third, low), high) if min(low, third) else max(high, third)
+        last[asset], watched[asset], earlier[asset], gap[asset] = time[at], True, gap[asset], new
+    return found

@@ -251,7 +251,7 @@ class ConditionMonitor:
         mirror, owners = self._casework.mirror[kind], self.link["owner"][runs.rows]
         if not (signals.any() or mirror[owners].any()):
             return []
-        owned = runs.renumbered(self.link["owner"][runs.row])
+        owned = Runs(self.link["owner"][runs.row])
         return np.flatnonzero(signals != owned.previous(signals, mirror)).tolist()
 
     def _describe_wear(

@@ -114,7 +114,7 @@ class Monitors:
         result, (every, width) = None, wanted
         for monitor, some, row in self.split(runs.row):
             if isinstance(some, slice) and not self._is_wired(monitor):
-                return monitor.advance(runs.renumbered(row), time, usage, values, held, live, every)
+                return monitor.advance(Runs(row), time, usage, values, held, live, every)
             source = monitor.link["source"][row]
             given = _pick(values[some], source, np.nan)
             marks = None if held is None else _pick(held[some], source, False)

@@ -52,11 +52,11 @@ class Pacing:
         if cadence.has_usage:
             mended, age = read_meters(self._run["meter"], runs.row, time, counter, off, cadence)
         clock = np.column_stack([time, mended])
-        before = runs.previous(clock, self._run["clock"])
-        origin = runs.carry(clock, np.isnan(before[:, 0]), self._run["origin"])
+        run = (self._run[name] for name in ("clock", "origin", "off"))
+        before, origin, was_off = _look_back(runs.row, clock, off, *run)
         steps, lived = cadence.steps(clock, before, origin), clock - origin
         # Steps that were skipped while the machine stood still took none of its life.
-        steps = np.where(runs.previous(off, self._run["off"]), np.minimum(steps, 1), steps)
+        steps = np.where(was_off, np.minimum(steps, 1), steps)
         usage = None if age is None else np.column_stack([lived[:, 1], age])
         return Ageing(steps, clock, clock - before, lived, usage)
 
@@ -75,3 +75,20 @@ def _closes(
         closes[at] = slot != own[1] or counter[at] - own[2] >= leap
         own[1], own[2] = slot, counter[at]
     return closes
+
+
+@compiled
+def _look_back(
+    row: Ints, clock: Floats, off: Bools, last: Floats, first: Floats, stood: Bools
+) -> tuple[Floats, Floats, Bools]:
+    """Return the clock of the reading before each and of its run's first, and if that was off."""
+    before, origin, was_off = np.empty_like(clock), np.empty_like(clock), np.empty_like(off)
+    for at, asset in enumerate(row):
+        begins = np.isnan(last[asset, 0])
+        for column in range(2):
+            if begins:
+                first[asset, column] = clock[at, column]
+            before[at, column], origin[at, column] = last[asset, column], first[asset, column]
+            last[asset, column] = clock[at, column]
+        was_off[at], stood[asset] = stood[asset], off[at]
+    return before, origin, was_off

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from agent.engine.scoring import rings
+from agent.engine.scoring.rings import BASELINE, WINDOW
 from agent.engine.scoring.taught import Normal, Taught
 from agent.engine.state.runs import Runs
 from agent.engine.state.store import Store
@@ -13,18 +15,14 @@ from models.anomaly.acceptance import misfit
 from models.anomaly.detector import Detector
 from models.bundle.bundle import Bundle
 from models.bundle.parts import SCORES
-from models.core.arrays import NEVER, Bools, Floats, Ints
+from models.core.arrays import Bools, Floats, Ints
 from models.core.compiled import compiled
 from models.core.step import advance_runs
 from models.life.life import LifeModel
 
 COLUMNS = {name: column for column, name in enumerate(SCORES)}
-WINDOW = 30  # latest steps
-BASELINE = 15  # steps from the start of a run
-_USUAL_SPACING = 6  # of those, for the life model that a later bundle may have
+_USUAL_SPACING = 6  # of the baseline's steps, for the life model that a later bundle may have
 _SETTLING, _FILLING = 3, 8  # replays of the baseline, and of the window to fill the longest mean
-TREND_POINTS = 32
-TREND_STRIDE = 4  # steps from one point of the trend to the next
 
 
 class Running(NamedTuple):
@@ -48,16 +46,7 @@ class Prediction:
         self.latest = store.declare(
             "latest", scores=_unknown(len(SCORES)), deviation=_unknown(channels)
         )
-        self.window = store.declare(
-            "window",
-            count=0,  # steps of time in this run
-            age=0,  # steps of life, bridged ones too
-            usage=np.full(2, np.nan),  # of the last reading, as in a `Block`
-            time=np.full(WINDOW, NEVER),
-            values=_unknown(WINDOW, channels),
-            baseline=_unknown(BASELINE, channels),
-            spacing=np.int16(1),
-        )
+        self.window = store.declare("window", **rings.blank_window(channels))
         # The network's own baseline may be longer. The first few steps alone show just one duty.
         network = bundle.rul.network if isinstance(bundle.rul, LifeModel) else None
         self._spacing = max(network.scale.settling // BASELINE, 1) if network else 1
@@ -65,18 +54,13 @@ class Prediction:
         self._pool = store.declare(
             "pool", sums=np.zeros((2, channels * bool(bundle.forecasters)), np.float32)
         )
-        self.trend = store.declare(
-            "trend",
-            count=0,
-            time=np.full(TREND_POINTS, NEVER),
-            scores=_unknown(TREND_POINTS, len(SCORES)),
-        )
+        self.trend = store.declare("trend", **rings.blank_trend(len(SCORES)))
 
     def advance(self, running: Running) -> tuple[dict[str, Floats], Floats]:
         """Return the models' outputs, NaN between steps, and (readings, SCORES) carried on."""
-        runs, window, none = running.runs, self.window, np.zeros(len(running.time), bool)
-        number = runs.tally(running.closes, none, window["count"]) - 1
-        age = runs.tally(running.steps, none, window["age"]) - 1
+        runs, window = running.runs, self.window
+        columns = running.time, running.values, running.closes, running.steps
+        number, age = rings.extend_window(window, runs.row, *columns, self._spacing)
         if running.usage is not None:
             window["usage"][runs.rows] = running.usage[runs.last]
         detector = self._bundle.detector
@@ -85,15 +69,6 @@ class Prediction:
         outputs, scores = self._score(seen, number, age, self._bundle.models)
         if told:
             outputs["expected"] = told.restore(running.values, outputs["expected"])
-        if running.closes.any():
-            kept = slice(None) if running.closes.all() else running.closes
-            closing, number, values = runs.where(running.closes), number[kept], running.values[kept]
-            closing.write_ring(window["time"], number, running.time[kept])
-            closing.write_ring(window["values"], number, values)
-            window["spacing"][closing.row[number == 0]] = self._spacing
-            place, between = np.divmod(number, window["spacing"][closing.row])
-            if len(early := np.flatnonzero((place < BASELINE) & (between == 0))):
-                window["baseline"][closing.row[early], place[early]] = values[early]
         return outputs, scores
 
     def note(self, running: Running, outputs: dict[str, Floats], scores: Floats) -> None:
@@ -102,15 +77,11 @@ class Prediction:
         self.latest["scores"][runs.rows] = scores.take(runs.last, axis=0)
         if not len(closed := np.flatnonzero(running.closes)):
             return
-        closing = runs.where(running.closes)
         if "deviation" in outputs:
+            closing = runs.where(running.closes)
             self.latest["deviation"][closing.rows] = outputs["deviation"][closed[closing.last]]
-        number = self.window["count"][closing.row] - 1 - closing.following
-        if len(kept := closed[number % TREND_STRIDE == 0]):
-            points = Runs(runs.row[kept])
-            place = points.number(self.trend["count"])
-            points.write_ring(self.trend["time"], place, running.time[kept])
-            points.write_ring(self.trend["scores"], place, scores[kept])
+        count = self.window["count"]
+        rings.extend_trend(self.trend, count, runs.row, running.time, running.closes, scores)
 
     def recent(self, row: int) -> Floats:
         """Return an asset's latest (steps, channels) values, oldest first."""
@@ -224,7 +195,7 @@ class Prediction:
         if steps.min() == 0 or self._pool["sums"][runs.rows, 1].any():
             values = _pooled(runs.row, values, steps, self._pool["sums"])
         if not (steps == 1).all():
-            source = np.repeat(runs.index, steps)
+            source = np.repeat(np.arange(len(steps)), steps)
             age = age[source] - (np.cumsum(steps)[source] - 1 - np.arange(len(source)))
             values, usage = values[source], None if usage is None else usage[source]
         z = self._bundle.regimes.standardise(values)

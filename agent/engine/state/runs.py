@@ -4,12 +4,10 @@ Each method takes what came before the batch from `state`, an array with a row p
 leaves there what the next batch needs. That is why results don't depend on where batches are cut.
 """
 
-from copy import copy
-from functools import cached_property
-
 import numpy as np
 
 from models.core.arrays import Bools, Floats, Ints
+from models.core.compiled import compiled
 
 
 def group(row: Ints) -> Ints:
@@ -23,37 +21,14 @@ class Runs:
 
     def __init__(self, row: Ints) -> None:
         self.row = row  # (readings,)
-        self.is_first = np.ones(len(row), bool)
-        np.not_equal(row[1:], row[:-1], out=self.is_first[1:])
-        self.first = np.flatnonzero(self.is_first)  # (assets,), as are the next three
-        self.last = np.append(self.first[1:], len(row)) - 1
+        # (readings,) and then (assets,) each
+        self.is_first, self.first, self.last = _find_runs(row)
         self.count = self.last - self.first + 1
         self.rows = row[self.first]
-
-    def renumbered(self, row: Ints) -> "Runs":
-        """Return the same runs under other (readings,) rows."""
-        runs = copy(self)
-        runs.row, runs.rows = row, row[self.first]
-        return runs
 
     def where(self, keep: Bools) -> "Runs":
         """Return the runs of the chosen readings."""
         return self if keep.all() else Runs(self.row[keep])
-
-    @cached_property
-    def index(self) -> Ints:
-        """Return (readings,) positions in the batch."""
-        return np.arange(len(self.row))
-
-    @cached_property
-    def following(self) -> Ints:
-        """Return how many of its asset's readings follow each reading in this batch."""
-        return np.repeat(self.last, self.count) - self.index
-
-    def number(self, state: Ints) -> Ints:
-        """Return how many of its asset's readings came before each reading, ever."""
-        state[self.rows] += self.count
-        return state[self.row] - 1 - self.following
 
     def previous(self, values: Floats, state: Floats) -> Floats:
         """Return the values of the reading before each."""
@@ -73,23 +48,17 @@ class Runs:
         state[self.rows] = values.take(self.last, axis=0)
         return values
 
-    def tally(self, add: Ints | Bools, reset: Bools, state: Ints) -> Ints:
-        """Return the sum of `add` since the last reset; `add` is 0 wherever `reset` is true."""
-        total = np.cumsum(add)
-        base = total - add
-        base[self.first] -= state[self.rows] * ~reset[self.first]
-        total -= base[self._latest(reset)]
-        state[self.rows] = total[self.last]
-        return total
-
-    def write_ring(self, ring: Floats, number: Ints, values: Floats) -> None:
-        """Keep the latest values in an (assets, size, ...) ring, at their `number` modulo size."""
-        size = ring.shape[1]
-        place = self.row * size + number % size
-        if self.count.max() > size:
-            keep = self.following < size
-            place, values = place[keep], values[keep]
-        ring.reshape(len(ring) * size, *ring.shape[2:])[place] = values
-
     def _latest(self, marked: Bools) -> Ints:
-        return np.maximum.accumulate(self.index * (marked | self.is_first))
+        return np.maximum.accumulate(np.arange(len(self.row)) * (marked | self.is_first))
+
+
+@compiled
+def _find_runs(row: Ints) -> tuple[Bools, Ints, Ints]:
+    is_first, runs = np.empty(len(row), np.bool_), 0
+    first, last = np.empty(len(row), np.int64), np.empty(len(row), np.int64)
+    for at in range(len(row)):
+        is_first[at] = at == 0 or row[at] != row[at - 1]
+        if is_first[at]:
+            first[runs], runs = at, runs + 1
+        last[runs - 1] = at
+    return is_first, first[:runs], last[:runs]

@@ -87,7 +87,7 @@ class Store:
 
 def put(array: np.ndarray, rows: Ints | slice, values: np.ndarray) -> None:
     """Set some rows. Zeros are not written over zeros, so state that is unused takes no memory."""
-    if np.count_nonzero(values) or np.count_nonzero(array[rows]):
+    if array.ndim == 1 or np.count_nonzero(values) or np.count_nonzero(array[rows]):
         array[rows] = values
 
 
