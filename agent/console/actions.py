@@ -7,7 +7,6 @@ import msgspec
 from aiohttp import web
 
 from agent.console.rows import find_row
-from agent.console.times import wall_time
 from agent.messages.alerts import to_time
 from agent.messages.events import LONGEST_NOTE
 from agent.messages.readings import Event
@@ -56,7 +55,7 @@ async def act(status: WorkerStatus, request: web.Request) -> web.Response:
         raise web.HTTPConflict(text="Not recorded: the case is no longer open.")
     # The fleet's own time, since neither a replay nor the demo runs on today's date.
     times = [to_time(case.time) for case in row.cases] + ([] if row.now is None else [row.now])
-    now = max(times, default=wall_time())
+    now = max(times, default=status.now())
     event = Event(
         id=f"console-{form.id or uuid.uuid4().hex}",
         fleet=row.fleet,

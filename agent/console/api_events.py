@@ -1,6 +1,5 @@
 """The API's way for another system to report what was done."""
 
-import time
 from typing import Any
 
 import msgspec
@@ -13,7 +12,7 @@ from agent.messages.events import decode_event
 from agent.messages.readings import ANSWERS, Event
 from agent.monitoring.worker_status import WorkerStatus
 from agent.wording import listing, quoted
-from models.core.arrays import DAY, SECOND
+from models.core.arrays import DAY
 from models.core.errors import InputError
 
 
@@ -25,7 +24,7 @@ async def take_event(
         given = msgspec.json.decode(await request.read(), type=dict[str, Any])
     except (ValueError, RecursionError) as error:
         raise InputError(f"The body must be one JSON object: {error}.") from error
-    now = int(time.time() * SECOND)
+    now = status.now()
     defaults = {
         "id": request.headers.get("Idempotency-Key", "").encode(errors="replace").decode() or None,
         "fleet": next(iter(status.fleets)) if len(status.fleets) == 1 else None,

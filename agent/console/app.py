@@ -22,17 +22,12 @@ from agent.console.relay import answering, relayed
 from agent.console.report_page import report_file, report_page
 from agent.console.sessions import Sessions
 from agent.console.site import Site
-from agent.monitoring.metrics import ClockOffset, make_registry
+from agent.monitoring.metrics import make_registry
 from agent.monitoring.worker_status import WorkerStatus
 from agent.pages.figures import scripts
 
 
-def mount(
-    app: web.Application,
-    status: WorkerStatus,
-    http: HttpConfig,
-    clock_offset: ClockOffset = lambda: None,
-) -> None:
+def mount(app: web.Application, status: WorkerStatus, http: HttpConfig) -> None:
     """Add the console, the API, /metrics and the probes to an application, behind the guard."""
     token = http.token()
     sessions = Sessions(token) if token else None
@@ -40,7 +35,7 @@ def mount(
     site = Site(status, sessions, Past(status), http.timezone)
     app.middlewares.append(_with_a_way_back(site))
     app.on_response_prepare.append(add_headers)
-    registry = make_registry(status, http.max_asset_series, clock_offset)
+    registry = make_registry(status, http.max_asset_series)
     files = _static_files()
 
     async def metrics(request: web.Request) -> web.Response:

@@ -15,7 +15,7 @@ from agent.console.rows import Row, find_row
 from agent.console.series import Series, series_of
 from agent.console.site import Site
 from agent.console.story import Told, cases_of, story
-from agent.console.times import Clock, Period, wall_time
+from agent.console.times import Clock, Period
 from agent.engine.view import AssetDetail
 from agent.messages.alerts import SensorEvidence
 from agent.messages.readings import Event
@@ -56,7 +56,7 @@ async def open_dossier(site: Site, query: Mapping[str, str], until: float) -> Do
     live = [*(record.history() if record else ()), *(row.cases if row else ())]
     # The fleet's time is that up to which all readings have come, and this one's may be newer.
     times = [fleet_time(engines_of(status, name)), row.time if row else None]
-    now = max((time for time in times if time is not None), default=wall_time())
+    now = max((time for time in times if time is not None), default=status.now())
     return Dossier(
         fleet=fleet if engine is None else replace(fleet, bundle=engine.bundle_of(asset)),
         asset=asset,

@@ -20,7 +20,7 @@ from agent.console.past import Answer, soon
 from agent.console.relay import ask_peers
 from agent.console.report import SECTIONS, Line, Report
 from agent.console.site import Site
-from agent.console.times import Clock, Period, last, read_period, wall_time
+from agent.console.times import Clock, Period, last, read_period
 from agent.judging.runs import JUDGED
 from agent.messages.readings import Event
 from agent.wording import spreadsheet_text
@@ -100,7 +100,7 @@ async def _make(site: Site, request: web.Request, until: float, anew: bool) -> _
     status, given = site.status, read_choice(site, request.query)
     choice = Choice(given.fleet, given.area, given.criticality)
     whole, _ = await gather(site, Wanted(Choice(choice.fleet), 0))
-    clock, now = site.clock(choice.fleet), max(whole.now.values(), default=wall_time())
+    clock, now = site.clock(choice.fleet), max(whole.now.values(), default=status.now())
     period = read_period(request.query, clock, now) or last(_USUAL_SPAN, now)
     fleets = [name for name in status.fleets if choice.fleet in ("", name)]
     answers = await asyncio.gather(*(_ask(site, name, period, until, anew) for name in fleets))

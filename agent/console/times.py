@@ -3,13 +3,13 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from agent.console.pages import WrongAddress
-from agent.messages.alerts import to_datetime, to_time
+from agent.messages.alerts import to_datetime
 from agent.messages.times import LAST_TIME, parse_span, read_times
 from agent.wording import moment, quoted
 from models.core.arrays import DAY, MINUTE, SECOND, Ints
@@ -104,11 +104,6 @@ def last(span: str, now: int) -> Period:
     except ValueError as error:
         raise WrongAddress(f"{quoted(span)} is not a span. Write one like 8h or 30d.") from error
     return Period(start, now + 2, (("last", span),))
-
-
-def wall_time() -> int:
-    """Return the present, for a fleet that has no time of its own yet."""
-    return to_time(datetime.now(UTC))
 
 
 def _time(text: str, clock: Clock, days_on: int) -> int:

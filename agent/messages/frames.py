@@ -172,9 +172,7 @@ class Frame(msgspec.Struct, kw_only=True, omit_defaults=True):
     wall: int  # intake's clock, which is the only way in which wall time reaches the scorer
     sources: int  # partitions of the fleet's topic
     event_sources: int
-    doubt: int = (
-        0  # it may be this much later, while intake can't tell which of two clocks is right
-    )
+    doubt: int = 0  # `wall` may be this much early, until intake knows which clock is right
     live: bool = False  # the fleet's readings are stamped with the present
     events_behind: dict[int, bool] = {}  # by partition of the events topic
     events: list[SourcedEvent] = []

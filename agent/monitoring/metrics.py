@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 from itertools import product
 from typing import get_args
@@ -29,17 +29,12 @@ from models.core.arrays import NEVER, SECOND
 _KINDS = get_args(CaseKind)
 _WORKING_SECONDS = 120  # twice the longest that alerts are gathered
 
-ClockOffset = Callable[[], float | None]  # seconds ahead of Kafka's clock, if that is known
 
-
-def make_registry(
-    status: WorkerStatus, most_assets: int, clock_offset: ClockOffset
-) -> CollectorRegistry:
+def make_registry(status: WorkerStatus, most_assets: int) -> CollectorRegistry:
     """Return all of a worker's metrics, with series of their own for `most_assets` assets."""
     registry = CollectorRegistry()
     ProcessCollector(namespace="wearwatch", registry=registry)
-    worker = _Worker(status, clock_offset)
-    for collector in (worker, _Fleets(status), _AssetSeries(status, most_assets)):
+    for collector in (_Worker(status), _Fleets(status), _AssetSeries(status, most_assets)):
         registry.register(collector)
     return registry
 
@@ -60,8 +55,8 @@ def _is_recent(moment: float | None) -> bool:
 
 
 class _Worker(Collector):
-    def __init__(self, status: WorkerStatus, clock_offset: ClockOffset) -> None:
-        self._status, self._clock_offset = status, clock_offset
+    def __init__(self, status: WorkerStatus) -> None:
+        self._status = status
 
     def collect(self) -> Iterator[Metric]:
         status = self._status
@@ -72,11 +67,7 @@ class _Worker(Collector):
             ("checkpoints_total", "Checkpoints written.", status.checkpoints),
             ("recoveries_total", "Partitions taken over.", status.recoveries),
             ("last_checkpoint_timestamp_seconds", "Time of the last one.", status.last_checkpoint),
-            (
-                "clock_offset_seconds",
-                "How far its clock is ahead of Kafka's.",
-                self._clock_offset(),
-            ),
+            ("clock_offset_seconds", "Its clock's lead over Kafka's.", status.clock_offset()),
         ]:
             yield _metric(name, text, "", [(value,)])
         yield _metric(

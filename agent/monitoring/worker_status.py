@@ -14,7 +14,7 @@ from agent.engine.engine import Engine
 from agent.messages.alerts import Alert, CaseKind
 from agent.messages.frames import partition_of
 from agent.messages.readings import Event
-from models.core.arrays import Floats, Ints
+from models.core.arrays import SECOND, Floats, Ints
 from models.core.errors import InputError
 
 STALL_SECONDS = 30.0  # without progress, before a worker is unhealthy
@@ -112,6 +112,9 @@ class WorkerStatus:
     history: HistoryStatus | None = None  # unless it is turned off
     needs_learner: bool = False  # in this worker
     last_learning: float | None = None  # monotonic seconds
+
+    now: Callable[[], int] = lambda: int(time.time() * SECOND)  # epoch ms, by the right clock
+    clock_offset: Callable[[], float | None] = lambda: None  # seconds ahead of Kafka's, if known
 
     connected: bool = False
     last_connected: int | None = None  # epoch ms

@@ -15,7 +15,6 @@ from mode import ServiceT, SupervisorStrategy
 from agent.config.keys import Config
 from agent.console.app import mount
 from agent.kafka.fencing import Member
-from agent.monitoring.metrics import ClockOffset
 from agent.monitoring.worker_status import WorkerStatus
 from agent.shapes.registry import undivided_topics
 from agent.worker.feed import Feed
@@ -50,9 +49,7 @@ class WorkerApp(faust.App):
 
     BootStrategy = _Boot
 
-    def __init__(
-        self, config: Config, status: WorkerStatus, feeds: list[Feed], clock_offset: ClockOffset
-    ) -> None:
+    def __init__(self, config: Config, status: WorkerStatus, feeds: list[Feed]) -> None:
         super().__init__(
             config.kafka.group,
             loop=asyncio.get_running_loop(),
@@ -61,7 +58,7 @@ class WorkerApp(faust.App):
             web_port=config.http.port,
         )
         self.web = _Pages(self)
-        mount(self.web.web_app, status, config.http, clock_offset)
+        mount(self.web.web_app, status, config.http)
         make = partial(make_consumer, config.kafka, undivided_topics(config.fleets))
         self.consumer = self.group = GroupConsumer(self, make, self._assigned, self._revoked)
         self.failure: asyncio.Future[None] = self.loop.create_future()

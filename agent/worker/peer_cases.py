@@ -1,7 +1,6 @@
 """The open cases of every worker, followed from the cases topic."""
 
 import asyncio
-import time
 from contextlib import closing
 from typing import Any
 
@@ -52,7 +51,7 @@ class PeerCases:
         lately = quiet < 3 * _WAIT_MS / 1000
         self._status.connected = lately and not any(part.failing for part in parts.values())
         if self._status.connected:
-            self._status.last_connected = int((time.time() - quiet) * SECOND)
+            self._status.last_connected = self._status.now() - int(quiet * SECOND)
         for place, part in parts.items():
             for record in {record.key: record for record in part.records}.values():
                 self._apply(place.partition, record)

@@ -57,7 +57,6 @@ class ScorerAgent(BatchAgent):
         transactions: Transactions,
         losses: Losses,
         url: str,
-        now: Callable[[], int],
     ) -> None:
         super().__init__([kafka.frames], transactions, asyncio.Lock())
         self.keeping_up = asyncio.Event()
@@ -65,7 +64,7 @@ class ScorerAgent(BatchAgent):
         self.places: list[TopicPartition] = []
         self._kafka, self._status, self._losses, self._url = kafka, status, losses, url
         self._shards: dict[TopicPartition, Shard] = {}
-        self._care, self._now = Care(status), now
+        self._care = Care(status)
         self._crowded: set[str] = set()  # the fleets of which the log has said so
         self._allowance = Allowance(_CHECKPOINT_BYTES)
         self._rested = 0.0  # from when on the next checkpoint may be written
@@ -208,7 +207,7 @@ class ScorerAgent(BatchAgent):
         self._count(outcomes)
 
     def _count(self, outcomes: list[Scored]) -> None:
-        status, now = self._status, self._now() / SECOND
+        status, now = self._status, self._status.now() / SECOND
         status.held = self._held()
         for fleet in {n for shard in self._shards.values() for n in shard.scorer.crowded()}:
             if fleet not in self._crowded:
@@ -240,7 +239,7 @@ class ScorerAgent(BatchAgent):
     async def _settle(self, shard: Shard, on_progress: Callable[[], None] = lambda: None) -> None:
         if await shard.settle(self._writer(shard, on_progress)):
             self._status.checkpoints += 1
-            self._status.last_checkpoint = self._now() / SECOND
+            self._status.last_checkpoint = self._status.now() / SECOND
 
     def _release(self, places: list[TopicPartition]) -> None:
         for place in places:

@@ -64,6 +64,8 @@ class Worker:
         self.status = WorkerStatus(
             {fleet.name: fleet for fleet in fleets},
             name=f"{socket.gethostname()}:{config.http.port}",
+            now=self._clock.now,
+            clock_offset=self._clock.offset,
             send_event=lambda event: send_event(config.kafka, event, self._clock.of_kafka()),
         )
         self.url = console_url(config.http)
@@ -93,9 +95,7 @@ class Worker:
         """Work until `stop` is set, or raise what ended the work."""
         tune_memory()
         kafka, status, clock = self.config.kafka, self.status, self._clock
-        scorer = ScorerAgent(
-            kafka, status, self.make_transactions(), self._losses, self.url, clock.now
-        )
+        scorer = ScorerAgent(kafka, status, self.make_transactions(), self._losses, self.url)
         intake = IntakeAgent(
             kafka, status, self.make_transactions(), scorer, clock, self.config.registry
         )
@@ -107,7 +107,7 @@ class Worker:
         if self._senders:
             own = (
                 self.make_transactions(),
-                Notifier(self._senders, console=self.url),
+                Notifier(self._senders, status.now, self.url),
                 scorer.reached,
             )
             notifier = NotifierAgent(kafka, status, *own)
@@ -118,7 +118,7 @@ class Worker:
             means = self.make_transactions(), self._losses, scorer
             self._historian = HistorianAgent(kafka, self.config.history, status, *means)
             feeds.append(DownstreamFeed(self._historian, kafka, status, self.long_poll_ms, scoring))
-        app = WorkerApp(self.config, status, feeds, clock.offset)
+        app = WorkerApp(self.config, status, feeds)
         try:
             await app.start()
         except OSError as error:
