@@ -124,16 +124,17 @@ def event(kind, hour, asset="A", **fields):
 
 
 class Rig:
-    """Feeds one engine, and keeps every alert."""
+    """Feeds one engine, and keeps every alert and case record."""
 
     def __init__(self, **options):
         self.fleet = make_fleet(**options)
         self.engine = Engine(self.fleet)
-        self.alerts = []
+        self.alerts, self.records = [], {}
 
     def feed(self, batch):
         outcome = self.engine.feed(batch, scores=True)
         self.alerts += outcome.alerts
+        self.records |= self.engine.changed_cases()
         return outcome
 
     def send(self, hours, **fields):
@@ -156,7 +157,7 @@ class Rig:
         old, self.engine = self.engine, Engine(self.fleet)
         for chunk in old.snapshot():
             self.engine.restore(chunk)
-        for record in old.changed_cases().values():
+        for record in self.records.values():
             self.engine.load_cases(record)
 
     def _nothing(self):

@@ -83,7 +83,7 @@ def test_a_replay_judges_what_was_judged_before_the_fault(rig):
     batches = [(range(5), ""), (range(5, 9), "B"), (range(9, 12), "")]
     judged = [send(rig, *batch) for batch in batches]
     again = Rig()
-    for record in rig.engine.changed_cases().values():
+    for record in rig.records.values():
         again.engine.load_cases(record)
     again.engine.replaying = True
     assert [send(again, *batch) for batch in batches] == judged == ["ABCDEFGH", *["ACDEFGH"] * 2]

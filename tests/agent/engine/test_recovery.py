@@ -26,7 +26,7 @@ def test_replaying_from_an_older_snapshot_repeats_and_loses_no_alert():
     snapshot = list(rig.engine.snapshot())
     rig.feed(batches[1])
     engine = Engine(rig.fleet)
-    for record in rig.engine.changed_cases().values():
+    for record in rig.records.values():
         engine.load_cases(record)
     for chunk in snapshot:
         engine.restore(chunk)

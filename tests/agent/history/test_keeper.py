@@ -42,7 +42,7 @@ def test_small_files_are_merged_and_say_the_same(tmp_path):
     fill(rig, 20)
     before = rig.archive.readings("pumps").history
     rig.tidy()
-    assert len(files(tmp_path)) == 5  # of sixteen, and the four since
+    assert len(files(tmp_path)) == 6  # two of eight, and the four since
     np.testing.assert_equal(vars(rig.archive.readings("pumps").history), vars(before))
     assert hours(rig, "C") == list(range(0, 20, 2))
 
@@ -131,7 +131,7 @@ def test_a_damaged_file_is_named_and_the_others_are_still_merged(tmp_path, caplo
     (damaged := files(tmp_path)[0]).write_bytes(b"PAR1")
     rig.tidy()
     assert f"{damaged} can't be read" in caplog.text
-    assert len(files(tmp_path)) == 17
+    assert len(files(tmp_path)) == 10
 
 
 def test_an_empty_mount_point_is_not_taken_for_the_history(tmp_path):
