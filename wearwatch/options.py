@@ -39,7 +39,7 @@ def _option(kind: Any, metavar: str | None, text: str) -> Any:
 _NOTATION = {
     "dates": _option(Literal["dmy", "mdy", "ymd"], None, "How to read a date such as 01/02/24."),
     "decimal": _option(Literal["point", "comma"], None, "The decimal mark, to settle 1,234."),
-    "timezone": _option(str, "ZONE", "Zone of times without an offset. Default: UTC."),
+    "timezone": _option(str, "ZONE", "Zone of times that state none. Default: UTC."),
     "encoding": _option(str, "CODEC", "Of text that isn't Unicode. Default: cp1252."),
     "sheet": _option(str, "TITLE", "The sheet to read, where a workbook has several tables."),
 }
