@@ -145,7 +145,9 @@ class Intake:
     ) -> None:  # fmt: skip
         """Pass each fleet's readings on, and count each record as taken, skipped or rejected."""
         topic, partition = source
-        offsets = np.fromiter([record.offset for record in records], np.int64)
+        offsets = np.arange(len(records)) + records[0].offset
+        if offsets[-1] != records[-1].offset:  # markers or compaction have left gaps
+            offsets = np.fromiter([record.offset for record in records], np.int64)
         taken = np.zeros((len(framers), len(records)), bool)
         for own, framer, parsed in zip(taken, framers, results, strict=True):
             if len(parsed.message):
