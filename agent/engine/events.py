@@ -60,9 +60,8 @@ class Events:
             if (event.kind in _VERDICTS and not self.is_known(row)) or not self._work.is_new(event):
                 continue
             event = replace(event, kind="work_order") if event.ends_follow_up else event
-            if event.kind == "normal" and ConditionMonitor.only_forecasts(*self._monitors.of(row)):
-                # No behaviour is there to accept, and the forecast would be back in a moment.
-                event = replace(event, kind="close", case="wear")
+            if event.kind == "normal":
+                event = _meant(event, *self._monitors.of(row))
             with self._isolation.guard(row, event.time):
                 self._apply(row, event)
             applied.append(event)
@@ -98,9 +97,21 @@ class Events:
         if kind == "close" and (event.case or "wear").startswith("wear"):
             monitor.dismiss(own)
         if kind == "normal":
-            monitor.accept(own, event.time)
+            (monitor.accept_rest if event.accepts_stop else monitor.accept)(own, event.time)
         if kind == "undo_normal":
             monitor.undo(own)
         if not self._isolation.replaying:
             shown = None if self._casework.mirror["aside"][row] else monitor.symptoms.now(own)
             self._casework.apply(row, event, rework, shown)
+
+
+def _meant(normal: Event, monitor: ConditionMonitor, row: int) -> Event:
+    """Return an answer `normal` as what it is about: a doubtful stop, or how the asset runs."""
+    if monitor.doubts_rest(row):
+        normal = replace(normal, case=normal.case or "sensor")
+    if normal.accepts_stop:  # once that case is over, it must not accept wear instead
+        return normal if monitor.doubts_rest(row) else replace(normal, kind="note")
+    if monitor.only_forecasts(row):
+        # No behaviour is there to accept, and the forecast would be back in a moment.
+        return replace(normal, kind="close", case="wear")
+    return normal

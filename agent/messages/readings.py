@@ -94,6 +94,11 @@ class Event(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     note: str | None = None
 
     @property
+    def accepts_stop(self) -> bool:
+        """Return whether it says that a stop is an ordinary one."""
+        return self.kind == "normal" and (self.case or "").startswith("sensor")
+
+    @property
     def ends_follow_up(self) -> bool:
         """Return whether it reports the work of a follow-up case, which renews nothing."""
         return self.kind in ("repair", "work_order") and (self.case or "").startswith("follow_up")

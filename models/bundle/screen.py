@@ -92,13 +92,16 @@ class Screen:
     @staticmethod
     def doubts_rest(state: State, row: int) -> bool:
         """Return whether an asset has a case for a stop that may be none."""
-        return bool(state["fault"][row, REST - 3] == DENIED)
+        return bool(state["fault"][row, REST - 3])
 
     @staticmethod
     def accept_rest(state: State, row: int) -> int:
         """End the doubt about an asset's stop. Return for how many steps to allow its like."""
-        lasted, state["fault"][row, REST - 3] = -int(state["stale"][row, REST - 3]), SOUND
-        return min(max(LONG_REST, REST_MARGIN * lasted, int(state["allowed"][row])), _UNWATCHED)
+        at = row, REST - 3
+        steps = max(LONG_REST, REST_MARGIN * abs(int(state["stale"][at])), state["allowed"][row])
+        state["fault"][at], state["stale"][at] = SOUND, min(state["stale"][at], -1)
+        state["allowed"][row] = min(steps, _UNWATCHED)
+        return int(state["allowed"][row])
 
     def check(
         self, state: State, row: Ints, time: Ints, closes: Bools, values: Floats, flag: Floats,

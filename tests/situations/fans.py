@@ -118,7 +118,7 @@ class Watch:
         self.engine = Engine(self.fleet)
 
     def show(self, table, events=()):
-        """Feed a table, and (step, kind) events each after the reading of its step."""
+        """Feed a table, and events (step, kind, perhaps case) each after its step's reading."""
         size, step = len(table), table.index.to_numpy()
         values = table.reindex(columns=self.fleet.channels).to_numpy(np.float32)
         names, none = np.full(size, "fan", object), np.zeros(size, bool)
@@ -127,10 +127,15 @@ class Watch:
             (
                 int(step.searchsorted(at, "right")),
                 Event(
-                    id=f"{kind}{at}", fleet="fans", asset="fan", time=int(time_at(at)), kind=kind
+                    id=f"{kind}{at}",
+                    fleet="fans",
+                    asset="fan",
+                    time=int(time_at(at)),
+                    kind=kind,
+                    case=case[0] if case else None,
                 ),
             )
-            for at, kind in events
+            for at, kind, *case in events
         ]
         self.alerts += self.engine.feed(Batch(readings, told)).alerts
         return self

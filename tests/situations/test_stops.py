@@ -102,7 +102,8 @@ def test_a_stop_that_one_channel_shows_is_a_warning_that_says_so():
 def test_one_answer_teaches_that_stop_until_it_is_taken_back(told):
     table = motor(1, STOPS)
     watch = Watch(motor_bundle(*FEW)).show(table[:500], [(told, "normal")]).restart()
-    assert [case.closed for case in watch.show(table[500:]).cases()] == [told + 1]
+    (case,) = watch.show(table[500:]).cases()
+    assert (case.closed, case.alerts[-1].resolution) == (told, "normal")
     undone = Watch(motor_bundle(*FEW)).show(table, [(told, "normal"), (800, "undo_normal")])
     assert [case.opened for case in undone.cases()] == [302, 902]
 
@@ -118,5 +119,13 @@ def test_a_taught_stop_hides_neither_a_dead_sensor_nor_a_seizure():
 def test_an_answer_about_a_stop_does_not_accept_the_wear_before_it():
     table = motor(1, STOPS[:1])
     table.loc[200:, "amps"] *= 1.15
-    wear = Watch(motor_bundle(*FEW)).show(table, [(305, "normal")]).cases("wear")
-    assert (wear[-1].opened, wear[-1].closed) == (350, np.inf)
+    for told in [(305, "normal"), (305, "normal", "sensor"), (600, "normal", "sensor")]:
+        (wear,) = Watch(motor_bundle(*FEW)).show(table, [told]).cases("wear")
+        assert wear.opened < 300 and wear.closed == np.inf
+
+
+def test_a_machine_that_is_off_from_the_start_can_be_answered_too():
+    table = motor(1, [(0, 700)])
+    (case,) = Watch(motor_bundle("speed", *FEW)).show(table, [(250, "normal")]).cases()
+    assert "ever since it first reported" in case.alerts[0].summary
+    assert (case.closed, case.alerts[-1].resolution) == (250, "normal")

@@ -26,6 +26,7 @@ _FOREVER = -NEVER
 _RAISED_KEPT = 100
 _EVENTS_KEPT = 5  # of an asset; the history has them all
 _SIGNALLED: tuple[CaseKind, ...] = ("wear", "limit", "sensor")
+_STOP: tuple[CaseKind, ...] = ("sensor",)  # the case of a stop that may be none
 _ENDED_BY: dict[str, tuple[CaseKind, ...]] = {
     "normal": ("wear",),
     "repair": (*_SIGNALLED, "set_aside"),
@@ -185,7 +186,7 @@ class Casework:
                     self._resolve(record, kind, event.time, "false_alarm", action)
                 elif event.kind != "unshelve" or case.alert.shelved_until:
                     self.cases.act(record, case, action, case.finding)
-        for kind in _ENDED_BY.get(event.kind, ()):
+        for kind in _STOP if event.accepts_stop else _ENDED_BY.get(event.kind, ()):
             self._resolve(record, kind, event.time, event.kind, action)
             record.signals.pop(kind, None)
             record.dismissed.pop(kind, None)

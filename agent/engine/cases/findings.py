@@ -81,7 +81,7 @@ def sensor_finding(
     elif rest:
         sentences.append(
             f"{asset} has read as switched off ever since it first reported, so it is not judged. "
-            "If it runs, its bundle doesn't fit it."
+            "If it runs, its bundle doesn't fit it. If it is off, answer that this is normal."
         )
     return Finding("warning", " ".join(sentences), Evidence(sensors=sensors))
 

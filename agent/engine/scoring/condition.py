@@ -118,16 +118,20 @@ class ConditionMonitor:
             model.dismiss(self.prediction.states[name], row)
 
     def only_forecasts(self, row: int) -> bool:
-        return self._triggers.only_forecasts(row) and not Screen.doubts_rest(self._screened, row)
+        return self._triggers.only_forecasts(row)
+
+    def doubts_rest(self, row: int) -> bool:
+        return Screen.doubts_rest(self._screened, row)
 
     def accept(self, row: int, time: int) -> None:
         """Take an asset's present behaviour as healthy. What a forecast still says fires anew."""
-        if Screen.doubts_rest(self._screened, row):  # that says nothing of how it ran before
-            steps = self._screened["allowed"][row] = Screen.accept_rest(self._screened, row)
-            self.prediction.taught.accept_rest(self.store.names[row], time, steps)
-        else:
-            self.prediction.accept(row, time)
-            self.store.reset([row], "symptoms", *_ALARM_GROUPS)
+        self.prediction.accept(row, time)
+        self.store.reset([row], "symptoms", *_ALARM_GROUPS)
+
+    def accept_rest(self, row: int, time: int) -> None:
+        """Take a doubtful stop as an ordinary one, which says nothing of how it ran before."""
+        steps = Screen.accept_rest(self._screened, row)
+        self.prediction.taught.accept_rest(self.store.names[row], time, steps)
 
     def undo(self, row: int) -> None:
         """Take the last acceptance back."""
