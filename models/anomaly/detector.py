@@ -18,6 +18,7 @@ from models.anomaly.report import Report
 from models.anomaly.timescales import RESIDUAL, SEVERE, Timescales
 from models.anomaly.weather import Weather
 from models.core.arrays import Bools, Floats, Ints
+from models.core.compiled import compiled
 from models.core.errors import InputError
 from models.core.model import Model, Score, Setting, Trigger
 from models.core.step import Block, State, new_state
@@ -91,7 +92,7 @@ class Detector(Model):
 
         The last two are for each channel: in standard deviations, and in the channel's own unit.
         """
-        closes = np.diff(block.age, axis=0, prepend=state["age"][block.rows][None]) > 0
+        closes = block.age > np.concatenate([state["age"][block.rows][None], block.age[:-1]])
         state["age"][block.rows] = block.age[-1]
         # What one reading after a repair teaches changes how the next is read.
         watched = min(int(state["watch"][block.rows].max()), len(closes))
@@ -210,14 +211,11 @@ class Detector(Model):
             return cls(name=name, report=report, **units, **stages)
 
     def _judge(self, state: State, rows: Ints, closes: Bools, values: Floats) -> dict[str, Floats]:
-        shape, row, gain = closes.shape, np.tile(rows, len(closes)), state["gain"][rows]
-        closes, flat = closes.ravel(), (len(row), -1)
-        seen = self.expect(state, row, closes, (values / gain).reshape(flat))
-        if (gain < 1).any():  # a sensor's own noise doesn't fall with what it reads
-            seen.spread.reshape(values.shape)[:] /= gain
-        if (noise := state["noise"][rows]).any():
-            spread = seen.spread.reshape(values.shape)
-            np.maximum(spread, noise, out=spread)
+        shape, row = closes.shape, np.concatenate([rows] * len(closes))
+        closes, values = closes.ravel(), values.reshape(len(row), -1)
+        gain = state["gain"].take(row, axis=0)
+        seen = self.expect(state, row, closes, values / gain)
+        _widen(seen.spread, row, gain, state["noise"])
         verdicts = self.timescales.advance(state, row, closes, *seen)
         steadied, health = self.health.follow(
             state["belief"], row, verdicts.score, verdicts.breadth
@@ -225,23 +223,21 @@ class Detector(Model):
         score = steadied if self.name.endswith("hmm") else verdicts.score
         if self.forest:
             score = np.maximum(score, self.forest.score(verdicts.deviation))
-        expected = values - verdicts.shift.reshape(values.shape) * (self.scale * gain)
-        # Where many channels are far off, what each says of the others can be absurd.
-        expected.clip(self.plausible[0] * gain, self.plausible[1], out=expected)
+        expected = _expected(values, verdicts.shift, self.scale, gain, self.plausible)
         lowered = np.where(closes, np.float32(0), np.float32(np.nan))
         if state["watch"][rows].any():  # and so there is one step
             # While a fall is the news, the evidence is what the asset's kind would read.
             told = self._learn_overhaul(state, rows, seen) & (gain < 1).any(axis=1) & ~(score >= 1)
-            expected[0, told] = values[0, told] / gain[told]
-            verdicts.deviation[told] = (values - expected)[0, told] / self.scale / seen.spread[told]
+            if told.any():
+                expected[told] = normal = values[told] / gain[told]
+                verdicts.deviation[told] = (values[told] - normal) / self.scale / seen.spread[told]
             lowered += told
         outputs = {
             "anomaly_score": score, "health_state": health, "news": verdicts.news,
             "shock": verdicts.shock, "blind": verdicts.blind,
-            "lowered": lowered, "deviation": verdicts.deviation,
+            "lowered": lowered, "deviation": verdicts.deviation, "expected": expected,
         }  # fmt: skip
-        outputs = {name: one.reshape(*shape, *one.shape[1:]) for name, one in outputs.items()}
-        return outputs | {"expected": expected}
+        return {name: one.reshape(shape + one.shape[1:]) for name, one in outputs.items()}
 
     def _learn_overhaul(self, state: State, rows: Ints, seen: Expectation) -> Bools:
         """Show one reading of each asset to the overhaul's watch; return which it still watches."""
@@ -254,3 +250,24 @@ class Detector(Model):
             state["home"][row, :, lowered] = 0
             state["seen"][row, lowered] = self.timescales.settling
         return watched
+
+
+@compiled
+def _widen(spread: Floats, row: Ints, gain: Floats, noise: Floats) -> None:
+    """Allow for accepted noise. A sensor's own noise doesn't fall with what it reads, either."""
+    for at, asset in enumerate(row):
+        for j in range(spread.shape[1]):
+            wider = spread[at, j] / gain[at, j]
+            spread[at, j] = noise[asset, j] if noise[asset, j] > wider else wider
+
+
+@compiled
+def _expected(values: Floats, shift: Floats, scale: Floats, gain: Floats, ends: Floats) -> Floats:
+    expected = np.empty_like(shift)
+    for at in range(len(values)):
+        for j in range(len(scale)):
+            one = values[at, j] - shift[at, j] * (scale[j] * gain[at, j])
+            # Where many channels are far off, what each says of the others can be absurd.
+            low, high = ends[0, j] * gain[at, j], ends[1, j]
+            expected[at, j] = high if one > high else low if one < low else one
+    return expected

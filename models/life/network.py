@@ -77,7 +77,7 @@ class Network:
         if (early := age < self.scale.settling).any():
             sums = recur(np.ones_like(counted), counted * early[..., None], sums[0])
             state["baseline"][rows] = sums[-1]
-        baseline = np.broadcast_to(_mean(sums), trends.shape)
+        baseline = _mean(sums).repeat(len(age) // len(sums), axis=0)
 
         if self.scale.stride == 1:
             belief = self._believe(state, rows, counted[..., :-1], baseline, age)
@@ -106,7 +106,7 @@ class Network:
         """Run the network over (steps, assets, ...) inputs; return (steps, assets, 3) beliefs."""
         inputs = {
             "trends": np.ascontiguousarray(trends),
-            "baseline": np.ascontiguousarray(baseline),
+            "baseline": baseline,
             "age": age.astype(np.float32),
             "hidden": state["hidden"].take(rows, axis=0)[None],
             "cell": state["cell"].take(rows, axis=0)[None],
