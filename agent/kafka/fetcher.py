@@ -18,7 +18,7 @@ from agent.kafka.cursor import Cursor, Fetched
 from agent.kafka.metadata import Incarnation, describe
 from agent.kafka.offsets import READ_COMMITTED, by_leader, by_topic, find_edges
 
-_FETCH_BYTES = 8 << 20  # from each broker; it bounds the memory that a backlog takes
+_FETCH_BYTES = 16 << 20  # from each broker; it bounds the memory that a backlog takes
 _PARTITION_BYTES = 1 << 20  # at least, or a producer's usual batch would not fit
 _LOOK_MS = 15  # for what else is there, once something is
 _PAUSED_POLL_MS = 100  # a long poll would hold up a partition that is paused no longer

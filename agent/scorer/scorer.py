@@ -21,7 +21,7 @@ from models.core.arrays import Ints
 from models.core.envelope import Format
 
 FORMAT = Format("checkpoint", [dict])  # of a snapshot's chunks; `checkpoint` reads both
-_LARGEST_BATCH = 50_000  # readings
+_LARGEST_BATCH = 16_000  # readings
 
 
 @dataclass(slots=True)

@@ -82,6 +82,7 @@ class BatchAgent(ABC):
 
     name: str
     pace: float  # seconds between batches while it keeps up, since each has a fixed cost
+    batch_bytes = 24 << 20  # at most, of a batch and of what it should write
     waiting = 0  # records that it was handed, and has put off
 
     def __init__(self, topics: list[str], transactions: Transactions, turn: asyncio.Lock) -> None:

@@ -26,7 +26,6 @@ from models.core.errors import InputError
 
 log = logging.getLogger(__name__)
 
-_BATCH_BYTES = 24 << 20  # at most, of a batch and of what it should write
 _IDLE_SECONDS = 1.0
 _RETRY_SECONDS = 1.0
 _MOST_RELAPSES = 10
@@ -53,7 +52,7 @@ class Feed:
         self.working = asyncio.Event()
         self._kafka, self._status, self._progress, self._losses = kafka, status, progress, losses
         self._long_poll_ms, self._after = long_poll_ms, after
-        self._allowance = Allowance(_BATCH_BYTES)
+        self._allowance = Allowance(agent.batch_bytes)
         self._passed: set[TopicPartition] = set()
         self._batch: Batch | None = None
         self._failures = self._relapses = 0  # since a batch was done: all, and after a take-over

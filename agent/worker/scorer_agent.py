@@ -38,7 +38,7 @@ _REST_SECONDS = 1.0  # between checkpoints, which keeps live alerts prompt
 # After a checkpoint that waited this long on the link, the link gets four times that off.
 _SLOW_SECONDS, _REST_A_WAIT = 2.0, 4
 _LONGEST_REST = 600.0  # seconds, since the wait may have been a frozen process's
-_CHECKPOINT_BYTES = 4 << 20  # in one transaction, at most
+_CHECKPOINT_BYTES = 8 << 20  # in one transaction, at most
 # Of readings for the history, in open segments; as much again may wait for the historian.
 _RECORDED_BYTES = 48 << 20
 _WAITING_SECONDS = 10
@@ -49,6 +49,7 @@ class ScorerAgent(BatchAgent):
 
     name = "scorer"
     pace = 0.08
+    batch_bytes = 12 << 20  # frames are dense, and grow by half on their way to the history
 
     def __init__(
         self,
