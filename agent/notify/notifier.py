@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import logging
-import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 
 from agent.config.notify import NotifyConfig
@@ -27,18 +26,14 @@ _CASES_AT_ONCE = 1000  # between which scoring gets its turn
 Store = Callable[[dict[str, bytes | None]], Awaitable[None]]  # notices by case; None deletes one
 
 
-def wall_clock() -> int:
-    return int(time.time() * SECOND)
-
-
 class Notifier:
     """Tells every receiver what it is owed, at least once."""
 
     def __init__(
         self,
         senders: list[tuple[NotifyConfig, Sender]],
-        clock: Callable[[], int] = wall_clock,
-        console: str = "",
+        clock: Callable[[], int],
+        console: str,
     ) -> None:
         """`console` is this worker's own address."""
         self.clock, self._console = clock, console

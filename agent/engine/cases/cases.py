@@ -72,7 +72,7 @@ class CaseRecord(msgspec.Struct):
     fleet: str
     asset: str
     open: dict[CaseKind, Case] = {}
-    alerts: list[msgspec.Raw] = []  # left encoded, since only pages read them
+    alerts: list[msgspec.Raw] = []  # left encoded, since they are seldom read
     signals: dict[CaseKind, int] = {}  # the last ones acted on
     dismissed: dict[CaseKind, int] = {}  # the signals that a person called a false alarm
     raised: list[tuple[int, str]] = []  # follow-ups that have had their case: due time, activity
