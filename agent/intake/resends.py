@@ -52,82 +52,83 @@ class Resends:
 
 @compiled
 def _follow(
-    tags: Floats, own: Floats, points: tuple, partition: int, batch: int, spans: tuple
+    tags: Floats, assets: Floats, points: tuple, partition: int, batch: int, spans: tuple
 ) -> int:
     """Take the points that were sent together as a batch. Return the number of the last."""
-    message, asset, time, sent, bounds, slots, values = points
-    half_step, leap, lateness = spans
-    kinds, opening = np.zeros(len(time), np.int8), np.zeros(len(time), np.bool_)
+    message, asset, times, sents, bounds, slots, values = points
+    half_steps, leaps, lateness = spans
+
+    # These are nested since Numba counts references to each array that a function is passed or
+    # slices, which for a point of one tag takes several times as long as the work.
+    def kind_of(at: int) -> int:
+        own, time = asset[at], times[at]
+        known = same = changed = False
+        for cell in range(bounds[at], bounds[at + 1]):
+            tag, value = slots[cell], values[cell]
+            if tags[tag, _NEWS]:
+                stamp, last, known = tags[tag, _STAMP], tags[tag, _VALUE], True
+                same |= time == stamp or (np.isinf(value) and time < stamp - lateness)
+                changed |= value != last and np.isfinite(value) and np.isfinite(last)
+        if same and changed:
+            assets[own, _STUCK] = time  # which is for the judge of clocks to see
+        if same and not changed and assets[own, _STUCK] != time:
+            return _AGAIN
+        return _FRESH if known else _FIRST
+
+    def take(at: int, batch: int) -> int:
+        """Note a point that has news, and return its time."""
+        own, time, sent = asset[at], times[at], sents[at]
+        given, known = time, False
+        for cell in range(bounds[at], bounds[at + 1]):
+            tag = slots[cell]
+            if tags[tag, _NEWS]:
+                stamp, placed, known = tags[tag, _STAMP], tags[tag, _PLACED], True
+                if tags[tag, _NEWS] == batch:
+                    assets[own, _SERIES] = batch
+                quicker = not assets[own, _TIMED] or sent - time < assets[own, _DELAY]
+                if time != stamp and (time < stamp or quicker):
+                    assets[own, _DELAY], assets[own, _TIMED] = sent - time, 1
+                if stamp < time <= placed <= time + leaps[at]:  # a heartbeat has overtaken it
+                    given = max(given, int(placed) + 1)
+        for cell in range(bounds[at], bounds[at + 1]):
+            tag = slots[cell]
+            tags[tag, _STAMP], tags[tag, _VALUE], tags[tag, _NEWS] = time, values[cell], batch
+            tags[tag, _PLACED], tags[tag, _HEARD] = given, sent
+        here = assets[own, _PARTITION] == partition
+        if not here or given > assets[own, _NEWEST] or (known and assets[own, _BATCH] != batch):
+            assets[own, _NEWEST], assets[own, _PARTITION] = given, partition
+            assets[own, _BATCH] = batch
+        return given
+
+    kinds, opening = np.zeros(len(times), np.int8), np.zeros(len(times), np.bool_)
     start = 0
-    while start < len(time):
+    while start < len(times):
         stop, batch = start + 1, batch + 1
-        while stop < len(time) and message[stop] == message[start] and sent[stop] == sent[start]:
+        while stop < len(times) and message[stop] == message[start] and sents[stop] == sents[start]:
             stop += 1
-        for at in range(start, stop if sent[start] != NEVER else start):
-            some = slots[bounds[at] : bounds[at + 1]], values[bounds[at] : bounds[at + 1]]
-            state = own[asset[at]]
-            kinds[at] = _kind(tags, state, some, time[at], lateness)
+        for at in range(start, stop if sents[start] != NEVER else start):
+            own, kinds[at] = asset[at], kind_of(at)
             if kinds[at] != _FIRST:
-                state[_BEGUN] = 1
-            elif not state[_BEGUN]:
-                opening[at], state[_OPENING] = True, max(state[_OPENING], time[at])
+                assets[own, _BEGUN] = 1
+            elif not assets[own, _BEGUN]:
+                opening[at], assets[own, _OPENING] = True, max(assets[own, _OPENING], times[at])
             if kinds[at] != _AGAIN:
-                time[at] = _take(tags, state, some, time[at], sent[at], partition, batch, leap[at])
+                times[at] = take(at, batch)
         for at in range(start, stop):
             if kinds[at] != _FRESH:
                 some = slots[bounds[at] : bounds[at + 1]], values[bounds[at] : bounds[at + 1]]
-                time[at] = _place(
-                    tags, own[asset[at]], some, time[at], sent[at], kinds[at], partition, batch,
-                    half_step[at], leap[at],
+                times[at] = _place(
+                    tags, assets[asset[at]], some, times[at], sents[at], kinds[at], partition,
+                    batch, half_steps[at], leaps[at],
                 )  # fmt: skip
         start = stop
     # A subscription begins with each tag's present value, however old its time, in any order.
-    for at in range(len(time)):
-        newest = int(own[asset[at], _OPENING]) if opening[at] else 0
-        is_recent = abs(sent[at] - newest) <= leap[at]
-        if time[at] < newest - leap[at] * (1 if is_recent else 2):
-            time[at] = newest
+    for at in range(len(times)):
+        newest = int(assets[asset[at], _OPENING]) if opening[at] else 0
+        is_recent = abs(sents[at] - newest) <= leaps[at]
+        if times[at] < newest - leaps[at] * (1 if is_recent else 2):
+            times[at] = newest
     return batch
-
-
-@compiled
-def _kind(tags: Floats, own: Floats, cells: tuple, time: int, lateness: int) -> int:
-    known = same = changed = False
-    for at, tag in enumerate(cells[0]):
-        if tags[tag, _NEWS]:
-            value, stamp, last, known = cells[1][at], tags[tag, _STAMP], tags[tag, _VALUE], True
-            same |= time == stamp or (np.isinf(value) and time < stamp - lateness)
-            changed |= value != last and np.isfinite(value) and np.isfinite(last)
-    if same and changed:
-        own[_STUCK] = time  # which is for the judge of clocks to see
-    if same and not changed and own[_STUCK] != time:
-        return _AGAIN
-    return _FRESH if known else _FIRST
-
-
-@compiled
-def _take(
-    tags: Floats, own: Floats, cells: tuple, time: int, sent: int, partition: int, batch: int,
-    leap: int,
-) -> int:  # fmt: skip
-    """Note a point that has news, and return its time."""
-    given, known = time, False
-    for tag in cells[0]:
-        if tags[tag, _NEWS]:
-            stamp, placed, known = tags[tag, _STAMP], tags[tag, _PLACED], True
-            if tags[tag, _NEWS] == batch:
-                own[_SERIES] = batch
-            if time != stamp and (time < stamp or not own[_TIMED] or sent - time < own[_DELAY]):
-                own[_DELAY], own[_TIMED] = sent - time, 1
-            if stamp < time <= placed <= time + leap:  # a heartbeat has overtaken it
-                given = max(given, int(placed) + 1)
-    for at, tag in enumerate(cells[0]):
-        tags[tag, _STAMP], tags[tag, _VALUE], tags[tag, _NEWS] = time, cells[1][at], batch
-        tags[tag, _PLACED], tags[tag, _HEARD] = given, sent
-    here = own[_PARTITION] == partition
-    if not here or given > own[_NEWEST] or (known and own[_BATCH] != batch):
-        own[_NEWEST], own[_PARTITION], own[_BATCH] = given, partition, batch
-    return given
 
 
 @compiled
