@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from agent.intake.clocks import Clocks
 from agent.intake.parser import Parsed, Parser
+from agent.messages.distinct import distinct
 from agent.messages.frames import (
     IDLE_AFTER,
     KEYED,
@@ -107,11 +108,12 @@ class Framer:
         keys = [record.key for record in records]
         if len(message) != len(keys) or (message[1:] == message[:-1]).any():
             keys = list(map(keys.__getitem__, message.tolist()))
-        own = list(map(eq, keys, map(str.encode, readings.asset.tolist())))
-        if all(own):
+        names, place = distinct(readings.asset)
+        own = np.fromiter(map(str.encode, names.tolist()), object, len(names))[place].tolist()
+        if keys == own:
             return np.full(len(message), KEYED_BY_ASSET, np.int8)
         other = np.where(list(map(bool, keys)), KEYED, UNKEYED)
-        return np.where(own, KEYED_BY_ASSET, other).astype(np.int8)
+        return np.where(list(map(eq, keys, own)), KEYED_BY_ASSET, other).astype(np.int8)
 
     def _frame(self, now: int, doubt: int, marks: list[Mark]) -> Frame:
         return replace(

@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from agent.messages.distinct import distinct
 from agent.messages.notices import Notice
 from agent.messages.readings import Event, Readings
 from agent.messages.sparse import Sparse
@@ -89,7 +90,7 @@ class PackedReadings(msgspec.Struct, gc=False):
     """Sourced readings as they are stored."""
 
     channels: list[str]
-    asset: list[str]
+    asset: list[str]  # of each reading, unless an array of this name has their places in it
     arrays: dict[str, memoryview]
 
     @classmethod
@@ -108,19 +109,16 @@ class PackedReadings(msgspec.Struct, gc=False):
             for name, column in columns.items()
             if column is not None
         }
-        names = readings.asset
-        if readings.cells is not None and len(names):
-            # Single tags come in runs of one asset, whose name is then stored and hashed once.
-            first = np.flatnonzero(np.append(True, names[1:] != names[:-1]))
-            places["runs"] = np.diff(first, append=len(names)).astype("<i4").data
-            names = names[first]
+        names, place = distinct(readings.asset)
+        if len(names) < len(readings):
+            places["asset"] = place.astype("<i4").data
         return cls(channels, names.tolist(), arrays | places)
 
     def unpack(self, channels: list[str] | None = None) -> Sourced:
         """Return the readings with their own channels, or with those of a bundle."""
         names = np.fromiter(self.asset, object, len(self.asset))
-        if "runs" in self.arrays:
-            names = np.repeat(names, np.frombuffer(self.arrays["runs"], "<i4"))
+        if "asset" in self.arrays:
+            names = names.take(np.frombuffer(self.arrays["asset"], "<i4"))
         size, stored = len(names), _DTYPES.keys() & self.arrays.keys()
         arrays: dict[str, Any] = {n: np.frombuffer(self.arrays[n], _DTYPES[n]) for n in stored}
         arrays.setdefault("error", np.zeros(size, np.int64))

@@ -18,6 +18,7 @@ import numpy as np
 
 from agent.config.fleet import Fleet
 from agent.engine.state.store import Store, reserve
+from agent.messages.distinct import distinct
 from agent.messages.frames import PackedReadings, Sourced
 from agent.messages.rejections import Reason
 from agent.scorer.setbacks import Setbacks
@@ -70,10 +71,10 @@ class Admission:
 
     def take(self, readings: Sourced, channels: list[str], now: int, admitted: Admitted) -> None:
         """Admit, keep or refuse a frame's readings."""
-        names = readings.asset.tolist()
-        if (new := (row := self._store.find_all(names)) < 0).any():
+        names, place = distinct(readings.asset)
+        if (new := (row := self._store.find_all(names.tolist())[place]) < 0).any():
             self.let_in(self._credible(readings.take(new), now), admitted)
-            new = (row := self._store.find_all(names)) < 0
+            new = (row := self._store.find_all(names.tolist())[place]) < 0
         if not new.any():
             admitted.parts.append((readings, channels, row))
             return

@@ -6,6 +6,7 @@ import numpy as np
 
 from agent.config.fleet import Fleet
 from agent.engine.state.store import Store
+from agent.messages.distinct import distinct
 from agent.messages.frames import KEYED, UNKEYED, Sourced
 from agent.scorer.held import Held, by_time
 from agent.scorer.pending_events import PendingEvents
@@ -58,7 +59,7 @@ class Merge:
             # A replay's stamps are kept, so waiting for a wrong one's time would order nothing.
             wrong = np.unique(row[readings.error != 0])
             waits &= ~np.isin(row, wrong)
-            passed = self.held.where(lambda batch: np.isin(self.store.rows(batch.asset), wrong))
+            passed = self.held.where(lambda batch: np.isin(self._rows(batch), wrong))
         elif not waits.any():
             return [(readings, row)]
         if waits.any():
@@ -110,11 +111,15 @@ class Merge:
         if len(held) and watermark.level > old_level and not self.fleet.config.lateness:
             gate = self._route["gate"][: len(self.store)]
             if ((gate > old_level) & (gate <= watermark.level)).any():
-                parts += held.where(lambda b: gate[self.store.rows(b.asset)] <= watermark.level)
+                parts += held.where(lambda batch: gate[self._rows(batch)] <= watermark.level)
         return self._in_order(parts)
 
     def _in_order(self, parts: list[Sourced]) -> list[Part]:
         if not parts:
             return []
         readings = by_time(Sourced.join(parts))
-        return [(readings, self.store.rows(readings.asset))]
+        return [(readings, self._rows(readings))]
+
+    def _rows(self, readings: Sourced) -> Ints:
+        names, place = distinct(readings.asset)
+        return self.store.rows(names)[place]

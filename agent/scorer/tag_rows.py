@@ -7,6 +7,7 @@ import numpy as np
 
 from agent.config.fleet import Fleet
 from agent.engine.state.store import Store
+from agent.messages.distinct import distinct
 from agent.messages.frames import Sourced
 from agent.messages.readings import widened
 from agent.messages.tags import default_hold
@@ -57,7 +58,8 @@ class TagRows:
         rows = [as_rows(whole, self._columns)] if whole else []
         if parts is None:
             return Taken(rows)
-        asset = self.fit(parts.asset)
+        names, place = distinct(parts.asset)
+        asset = self.fit(names)[place]
         heads = map(np.array, (parts.time, parts.partition, parts.offset, parts.usage))
         ready, fates = self.assembler.add(Parts._make([asset, *heads, parts.sparse()]), wall)
         self._doubt["wrong_clock"][asset] = parts.error != 0
