@@ -14,7 +14,7 @@ import numpy as np
 from models.core.arrays import DAY, Floats
 from models.core.envelope import Format
 from models.core.stored import read_stored
-from models.planning.plan import asset_key
+from models.planning.asset_names import AssetNames
 
 FORMAT = Format("file")
 YEAR = 365.25 * DAY
@@ -89,12 +89,12 @@ class CostModel(msgspec.Struct, kw_only=True, dict=True):
     assets: dict[str, AssetCost]
 
     def asset(self, name: str) -> AssetCost | None:
-        """Return an asset's figures, under any case or spacing of its name."""
-        return self.assets.get(name) or self._by_key.get(asset_key(name))
+        """Return an asset's figures, also under another spelling of its name."""
+        return self.assets.get(self._names.find(name) or "")
 
     @cached_property
-    def _by_key(self) -> dict[str, AssetCost]:
-        return {asset_key(name): own for name, own in self.assets.items()}
+    def _names(self) -> AssetNames:
+        return AssetNames(self.assets)
 
     def supports(self, age: float | None) -> bool:
         """Return whether the record reaches an age."""

@@ -1,7 +1,5 @@
 """The file that `wearwatch plan` writes and a fleet loads."""
 
-import re
-import unicodedata
 from functools import cached_property
 from pathlib import Path
 
@@ -9,6 +7,7 @@ import msgspec
 
 from models.core.envelope import Format
 from models.core.stored import read_stored
+from models.planning.asset_names import AssetNames
 from models.planning.next_work import FEATURES, Habits
 
 FORMAT = Format("file")
@@ -49,22 +48,18 @@ class Plan(msgspec.Struct, kw_only=True, dict=True):
             raise ValueError("its lists don't match each other")
 
     def history(self, asset: str) -> tuple[list[int], list[int]]:
-        """Return an asset's logged work, under any case or spacing of its name."""
-        return self.histories.get(asset) or self._by_key.get(asset_key(asset), ([], []))
+        """Return an asset's logged work, also under another spelling of its name."""
+        known = asset if asset in self.histories else self._names.find(asset)
+        return self.histories.get(known or "", ([], []))
 
     @cached_property
-    def _by_key(self) -> dict[str, tuple[list[int], list[int]]]:
-        return {asset_key(name): history for name, history in self.histories.items()}
+    def _names(self) -> AssetNames:
+        return AssetNames(self.histories)
 
 
 def name_key(name: str) -> str:
     """Return what two spellings of an activity or part share: letter case and spacing aside."""
     return " ".join(name.split()).casefold()
-
-
-def asset_key(name: str) -> str:
-    """Return what "P 7" and "p7" share. Between digits a space counts: 1 11 is not 11 1."""
-    return re.sub(r"(?<!\d) | (?!\d)", "", name_key(unicodedata.normalize("NFKC", name)))
 
 
 def load_plan(folder: str | Path) -> Plan:

@@ -22,11 +22,10 @@ from replay.datasets.long import Samples, assemble
 from replay.datasets.pairs import TAG, VALUE, Pairs
 from replay.datasets.roles import Roles, find_roles, split_quality
 from replay.datasets.tag_groups import SAMPLE, USAGE, Groups, TagGroups
-from replay.datasets.timeline import read_all_times
+from replay.datasets.timeline import read_all_times, zone_of_all
 from replay.tables.numbers import NumberReader
 from replay.tables.times import TimeColumn
 from replay.tables.units import Units
-from replay.tables.zones import SEVERAL
 
 
 class Gathered:
@@ -38,7 +37,7 @@ class Gathered:
         self.tags = TagGroups(layout, self._wanted)
         self._by_file = True  # no column has named an asset
         self._left_out: dict[str, str] = {}  # why, by column or tag
-        self._zones: set[str] = set()
+        self.zone: str | None = None  # that the files' times are in, once they are finished
         self.timed = False
         self._rows = 0
         self._long: bool | None = None
@@ -49,11 +48,6 @@ class Gathered:
         self._unread: dict[str, str] = {}  # notes, by channel
         self._words: Counter[str] = Counter()
         self._times: list[tuple[int, TimeColumn]] = []  # with each file's first row
-
-    @property
-    def zone(self) -> str | None:
-        """Return the zone that the files' times are in."""
-        return SEVERAL if len(self._zones) > 1 else next(iter(self._zones), None)
 
     def add(self, source: Source, own_name: str, progress: ProgressBar) -> None:
         """Gather a file's rows; `own_name` is its asset where nothing in it names one."""
@@ -110,7 +104,6 @@ class Gathered:
             zone = roles.time.zone(source.name, source.title, layout.timezone, stated)
             cells = pa.chunked_array(times)
             column = TimeColumn(source.name, str(roles.time), cells, np.concatenate(lines), zone)
-            self._zones |= column.zones()
             self._times.append((start, column))
 
     def _drop_prose(self, block: RowBlock, groups: Groups, numbers: NumberReader) -> None:
@@ -168,7 +161,7 @@ class Gathered:
         asset, tag = self._asset.finish(self._rows), self._tag.finish(self._rows * bool(self._long))
         series = asset * np.int64(len(self._tags)) + tag if self._long else asset
         time = read_all_times(where, self._times, self._layout.dates, series)
-        self.timed = bool(self._times)
+        self.timed, self.zone = bool(self._times), zone_of_all(self._times, time)
         self._times.clear()
         pa.default_memory_pool().release_unused()
         usage, failure = values.pop(USAGE), self._failure.finish(self._rows)

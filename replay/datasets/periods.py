@@ -9,12 +9,12 @@ import numpy as np
 from agent.messages.readings import Event
 from agent.progress_bars import note
 from agent.tables import header
-from agent.wording import listing
 from models.core.arrays import DAY, NEVER
 from models.core.errors import InputError
 from models.core.history import History, Layout, Notation
 from models.core.periods import Period, places
-from replay.datasets.failure_log import asset_codes, logged_times
+from replay.datasets.failure_log import logged_assets, logged_times
+from replay.datasets.logged_assets import match_assets
 from replay.tables.whole import Table
 
 _STILL_GOING = -NEVER
@@ -34,21 +34,12 @@ def read_faults(path: Path, history: History, layout: Layout) -> list[Period]:
     end = np.where(end == NEVER, _STILL_GOING, end + by_day * (DAY - 1))
     if len(wrong := np.flatnonzero(end < start)):
         raise InputError(f"{path}, line {table.rows.lines[wrong[0]]}: it ends before it starts.")
-    asset = header.match(table.columns, layout.asset or "asset") or "asset"
-    alone = len(history.assets) == 1 and header.match(table.columns, asset) is None
-    names = history.assets * len(start) if alone else table.text(asset).fillna("").tolist()
+    names = logged_assets(table, (), layout, history.assets)[1]
     named = header.match(table.columns, "fault")
     faults = table.text(named).fillna("").tolist() if named else [""] * len(start)
-    codes = asset_codes(history.assets, set(names))
+    found = match_assets(path, filter(None, names), history.assets)
     rows = zip(names, start.tolist(), end.tolist(), faults, strict=True)
-    periods = [
-        Period(history.assets[codes[name]], a, b, c) for name, a, b, c in rows if name in codes
-    ]
-    if unknown := sorted(set(names) - codes.keys()):
-        problem = f"{path}: the history has no asset {listing(unknown, 5)}"
-        if not codes:
-            raise InputError(f"{problem}. Use its names: {listing(history.assets, 5)}.")
-        note(f"{problem}.")
+    periods = [Period(found[name], a, b, c) for name, a, b, c in rows if name in found]
     if (met := sum(stop > first for _, first, stop in places(history, periods))) < len(periods):
         note(f"{path}: {met} of its {len(names)} periods hold readings of the history.")
     return periods

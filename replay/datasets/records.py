@@ -1,6 +1,5 @@
 """Rows that each tell of an asset on a date, as a maintenance system exports them."""
 
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
@@ -9,22 +8,23 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from agent.tables.header import match, twins
 from agent.wording import listed, quoted
 from models.core.arrays import DAY, NEVER, Floats, Ints
 from models.core.errors import InputError
 from models.core.history import Notation
-from models.planning.plan import asset_key, name_key
+from models.planning.asset_names import asset_key
+from models.planning.plan import name_key
 from replay.datasets import stray_dates
-from replay.tables.numbers import MONEY
-from replay.tables.times import TimeColumn, read_times
+from replay.datasets.logged_assets import look_alikes
+from replay.datasets.timeline import Timing
+from replay.tables.numbers import MONEY, is_figure
+from replay.tables.times import TimeColumn, read_times, wall_clock
 from replay.tables.whole import Table
 
 BLANKS = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
 _LAST = 84_006 * DAY  # the year 2200
-_OFFSET = r"([T ]\d\d?:\d\d[\d:.]*) ?(Z|[-+]\d\d(:?\d\d)?|(UTC|GMT)[-+:\d]*|[A-Z]{1,3}T) *$"
 _CURRENCIES = {"USD": "$", "AUD": "$", "EUR": "€", "GBP": "£"}
 
 
@@ -42,14 +42,9 @@ class Records(Table):
         keep_dates: bool = False,
     ) -> None:
         super().__init__(path, notation, [asset, time, *filter(None, expected)])
-        self._time, cells = self.name(time), self.rows.cells
-        # Work is booked to the date on the plant's calendar, so no zone may move it.
-        if pa.types.is_string((stamps := cells[self._time]).type):
-            stamps = pc.replace_substring_regex(stamps, _OFFSET, r"\1")
-        elif getattr(stamps.type, "tz", None):
-            stamps = pc.local_timestamp(stamps)
-        column = TimeColumn(str(path), time, pa.chunked_array([stamps]), self.rows.lines)
-        cells[self._time] = pa.array(read_times(column, notation.dates)[0])
+        timing = Timing.of(self.name(time), self.rows, self.columns)
+        self._time = timing.date[0]
+        self.rows.cells[self._time] = pa.array(self._read_dates(timing, notation))
         given = (names := self.text(asset)).dropna()
         if 0 < 2 * len(given) < len(names) and given.is_unique:
             raise InputError(
@@ -75,6 +70,20 @@ class Records(Table):
         """Return each row's asset, numbered in order of name, and the names."""
         number, names = pd.factorize(self.rows.cells[self._asset].to_pandas(), sort=True)
         return number, names.tolist()
+
+    def _read_dates(self, timing: Timing, notation: Notation) -> Ints:
+        # Work is booked to the date on the plant's calendar, so no zone may move it.
+        cells = pa.chunked_array([wall_clock(timing.days(self.rows))])
+        column = TimeColumn(str(self.path), " ".join(timing.date), cells, self.rows.lines)
+        time = read_times(column, notation.dates)[0]
+        # A year, a week or a period such as 202503 passes for seconds since 1970.
+        if 0 <= time.max(initial=NEVER) < 365 * DAY and is_figure(cells.chunk(0)):
+            low, high = (cells[row] for row in np.argsort(time)[[(time == NEVER).sum(), -1]])
+            raise InputError(
+                f"{self.path}: column {quoted(column.name)} holds numbers from {low} to {high}, "
+                "and not all are dates. Write them like 2024-03-25, or name another with --time."
+            )
+        return time
 
     def _check_dates(self, keep: bool) -> int:
         """Deal with what looks like a mistyped year, and return the last date that doesn't."""
@@ -109,13 +118,9 @@ class Records(Table):
             self.notes.append(
                 f"Read the asset {listed(merged, 5)}. If they are different machines, rename one."
             )
-        alike: dict[tuple[str, ...], list[str]] = {}
-        for key, name in usual.items():
-            parts = re.findall(r"[^\W\d_]+|\d+", key)
-            alike.setdefault(tuple(part.lstrip("0") for part in parts), []).append(quoted(name))
-        if apart := [" and ".join(group[:3]) for group in alike.values() if len(group) > 1]:
+        if apart := look_alikes(usual.values()):
             self.notes.append(
-                f"Kept apart the assets {listed(apart, 5)}. If they are one machine, rename one."
+                f"Kept apart the assets {apart}. If they are one machine, rename one."
             )
 
     def find(self, names: Iterable[str]) -> str | None:
@@ -131,9 +136,9 @@ class Records(Table):
             return varying[0]
         return self.name(name)
 
-    def amounts(self, name: str) -> Floats:
+    def amounts(self, name: str, any_unit: bool = False) -> Floats:
         """Return a column as float64, NaN for a blank or a word. It must hold some number."""
-        if np.isnan(values := self.numbers(name)).all():
+        if np.isnan(values := self.numbers(name, any_unit)).all():
             raise InputError(f"{self.path}: column {quoted(name)} holds no numbers. Name another.")
         if pa.types.is_string(self.rows.cells[self.name(name)].type):
             signs = (

@@ -11,6 +11,7 @@ from models.core.errors import InputError
 from models.core.history import Layout
 from replay.datasets.columns import Columns, check_channels, report_clashes
 from replay.datasets.gathering import Gathered
+from replay.datasets.logged_assets import look_alikes
 from replay.datasets.restarts import split_at_restarts
 
 _UNITS = {"hour|hrs?\\b|_h$": "hours", "cycle": "cycles", "km\\b": "km", "mile": "miles"}
@@ -44,6 +45,8 @@ def read(
         )
     columns.zone = gathered.zone
     columns.group()
+    if apart := look_alikes(columns.assets):
+        note(f"{where}: kept apart the assets {apart}. If they are one machine, rename one.")
     rows = len(columns.time)
     report_clashes(where, columns, columns.merge_repeats(), rows)
     if layout.failures:

@@ -11,17 +11,24 @@ import pyarrow.compute as pc
 from agent.messages.tags import words
 from agent.progress_bars import note
 from agent.tables.blocks import RowBlock
-from agent.tables.header import TIME_WORDS, named
+from agent.tables.header import TIME_WORDS, named, title
 from agent.tables.texts import as_text, share
 from agent.wording import listing
-from models.core.arrays import DAY, SECOND, Ints
+from models.core.arrays import DAY, NEVER, SECOND, Ints
 from models.core.errors import InputError
 from replay.datasets.columns import counted_days
 from replay.datasets.time_parts import clock_parts, date_parts, joined_clock, joined_date
 from replay.tables.dates import Order
-from replay.tables.times import EXCEL_1970, OrderInDoubt, TimeColumn, looks_like_dates, read_times
+from replay.tables.times import (
+    EXCEL_1970,
+    OrderInDoubt,
+    TimeColumn,
+    looks_like_dates,
+    read_times,
+    stated_offsets,
+)
 from replay.tables.zone_column import RowZones, find_zone_columns, read_zones
-from replay.tables.zones import find_zone, states_zone
+from replay.tables.zones import SEVERAL, find_zone, states_zone, zone_with
 
 TIME_NAMES = f"({TIME_WORDS}|ts|tstamp|epoch|unixtime|timestring|sourcetimestamp|uhrzeit)"
 TIME_NAMES += r"((utc|gmt)\d*|local|s|ms|us|ns)?"
@@ -34,6 +41,8 @@ _CLOCK = r"^\s*\d{1,2}:\d\d"
 _SHARE_OF_DAY = r"^(0([.,]\d*)?|\d[.,]\d+[eE]-\d+)$"  # Excel's time of day
 _COMPACT_DATE = r"^(19[7-9]|20\d)\d(0[1-9]|1[0-2])[0-3]\d$"
 _COMPACT_CLOCK = r"^\d{1,6}$"  # HH, HHMM or HHMMSS, which as a number loses its first zeros
+_DURATION = r"dur|dauer|down|run|hours|repa|ttr|lost|outage|labou?r"
+_ZONE_SAMPLE = 2000  # rows whose offsets are looked at
 _END = r"(?<![a-z])(ende?|finish|to|until|bis)(?![a-z])"
 
 
@@ -70,21 +79,23 @@ class Timing:
     def columns(self) -> tuple[str, ...]:
         return *self.date, *self.clock, *self.zones
 
+    def days(self, block: RowBlock) -> pa.Array:
+        """Return a block's times, without a clock that has columns of its own."""
+        dates = [block.cells[name] for name in self.date]
+        return joined_date(*dates) if len(dates) > 1 else dates[0]
+
     def cells(self, block: RowBlock) -> pa.Array:
         """Return a block's times, with their parts joined."""
-        dates, clocks = ([block.cells[name] for name in part] for part in (self.date, self.clock))
-        date = joined_date(*dates) if len(dates) > 1 else dates[0]
+        date, clocks = self.days(block), [block.cells[name] for name in self.clock]
         if not clocks:
             return date
-        date = pc.replace_substring_regex(as_text(date), r"[ T]00:00[:.0]*$", "")  # a workbook's
-        date = _spelt(date, _WHOLE_DAYS, "%Y-%m-%d")
         if self.digits:
             clock = pc.utf8_lpad(as_text(clocks[0]), self.digits, "0")
         elif self.counted:
             clock = joined_clock(clocks)
         else:
             clock = _spelt(as_text(clocks[0]), _SHARE_OF_DAY, "%H:%M:%S")
-        return pc.binary_join_element_wise(date, clock, " ")
+        return pc.binary_join_element_wise(spelt_days(date), clock, " ")
 
     def zone(
         self, where: str, title: str, given: str | None, cells: pa.Array | None
@@ -140,15 +151,22 @@ def _with_other_half(column: str, sample: RowBlock, others: list[str]) -> Timing
     clocks = [name for name in others if _is_clock(name, sample.cells[name])]
     columns = list(sample.cells)
     beside = [name for name in clocks if columns.index(name) == columns.index(column) + 1]
-    beside = [name for name in beside if not re.search("(?i)dur|dauer|down|run|hours", name)]
+    akin = [name for name in clocks if _subject(name) == _subject(column) != set()]
+    found = [name for name in beside + akin if not re.search(_DURATION, words(name))]
     ends = bool(re.search(_END, words(column)))
-    found = beside + named(clocks, _CLOCK_NAMES)
+    found += named(clocks, _CLOCK_NAMES)
     found.sort(key=lambda name: bool(re.search(_END, words(name))) > ends)
     # Beside a date, "hr" is as likely the hours run that day.
     hours = clock_parts(sample, others) if named([column], "date|datum|day") else ()
     if not found and named(hours[:1], "hour|hourofday|stunde"):
         return _with_hours((column,), hours, sample)
     return Timing((column,), tuple(found[:1]))
+
+
+def _subject(name: str) -> set[str]:
+    """Return what a column is the date or time of. Its words are cut short, as SAP cuts them."""
+    own = set(re.findall(r"[^\W\d_]{3,}", words(title(name)))) - set(TIME_WORDS.split("|"))
+    return {word[:4] for word in own}
 
 
 def _is_clock(name: str, cells: pa.Array) -> bool:
@@ -163,6 +181,12 @@ def _digits(cells: pa.Array) -> int:
         return 0
     digits: int = pc.max(pc.utf8_length(texts)).as_py()
     return digits + digits % 2
+
+
+def spelt_days(cells: pa.Array) -> pa.Array:
+    """Return dates as text that a clock can follow."""
+    texts = pc.replace_substring_regex(as_text(cells), r"[ T]00:00[:.0]*$", "")  # a workbook's
+    return _spelt(texts, _WHOLE_DAYS, "%Y-%m-%d")
 
 
 def _spelt(texts: pa.Array, pattern: str, form: str) -> pa.Array:
@@ -202,6 +226,20 @@ def find_time(where: str, sample: RowBlock, columns: list[str]) -> str | None:
     if len(found) > 1:
         raise InputError(f"{where}: {listing(found)} could each be the time. Name one with --time.")
     return next(iter(found), None)
+
+
+def zone_of_all(files: list[tuple[int, TimeColumn]], time: Ints) -> str | None:
+    """Return the zone that the files are in: as named, or else as their times' offsets show."""
+    if zones := {zone for _, column in files for zone in column.zones()}:
+        return zones.pop() if len(zones) == 1 else SEVERAL
+    stride, moments, shifts = len(time) // _ZONE_SAMPLE + 1, list[int](), list[float]()
+    for start, column in files:
+        own = time[start : start + len(column.cells) : stride]
+        shift = stated_offsets(column.cells[::stride])
+        stated = ~np.isnan(shift) & (own != NEVER)
+        moments.extend(own[stated])
+        shifts.extend(shift[stated])
+    return zone_with(np.array(moments), np.array(shifts)) if moments else None
 
 
 def read_all_times(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from agent.tables.header import fold, listing, quoted
-from models.core.arrays import DAY
+from models.core.arrays import DAY, Floats
 from models.core.errors import InputError
 from models.core.history import Notation
 from models.planning.kits import KIT_SUPPORT, find_kit
@@ -23,8 +23,9 @@ _STOCK_COLUMNS = {
     "part": r"part(_?(name|no\.?|number|id))?|item|material",
     "stock": r"(in_)?stock|(qty_|quantity_)?on_hand",
     "lead days": r"lead(_?time)?(_?\(?days\)?)?",
-    "price": r"(unit_)?(price|cost)",
+    "price": r"(unit_)?(price|cost)(_?[(\[].*)?",
 }
+_DAYS = {"": 1, "d|days?|tage?": 1, "w|wks?|weeks?|wochen?": 7, "mo|months?|monate?": 30}
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ def _parts_used(
 ) -> tuple[pd.DataFrame, list[str]]:
     """Return a row for each part of each job, with its net quantity, and the parts' names."""
     name = columns.quantity or records.find(_QUANTITY)
-    quantity = np.nan_to_num(records.amounts(name), nan=1) if name else np.ones(len(jobs))
+    quantity = np.nan_to_num(records.amounts(name, any_unit=True), nan=1) if name else 1.0
     place, cells = pd.factorize(records.text(part))
     marks = re.compile(re.escape(columns.separator) if columns.separator else "[;|]")
     pieces = pd.Series([marks.split(cell) for cell in cells.tolist()], dtype=object).explode()
@@ -140,7 +141,9 @@ def read_stock(path: Path, notation: Notation) -> dict[str, Stock]:
     lines = table.rows.lines
     values = []
     for role, name in found.items():
-        numbers = table.numbers(name) if name else np.full(len(lines), np.nan)
+        numbers = table.numbers(name, any_unit=True) if name else np.full(len(lines), np.nan)
+        if name and role == "lead days":
+            numbers = numbers * _days_in_unit(table, name)
         wrong = (np.abs(numbers) > (3650 if role == "lead days" else 1e15)) | (
             (numbers < 0) & (role != "stock")
         )
@@ -158,3 +161,16 @@ def read_stock(path: Path, notation: Notation) -> dict[str, Stock]:
                 "Keep one row a part."
             )
     return stock
+
+
+def _days_in_unit(table: Table, name: str) -> Floats:
+    """Return (rows,) days in the unit that follows each number, as in "6 weeks"."""
+    cells = table.text(name)
+    units = cells.str.extract(r"\d[\d.,\s]*(.*?)\.?$")[0].fillna("").str.lower()
+    days = np.select([units.str.fullmatch(unit) for unit in _DAYS], list(_DAYS.values()), np.nan)
+    if len(odd := np.flatnonzero(np.isnan(days))):
+        raise InputError(
+            f"{table.path}, line {table.rows.lines[odd[0]]}: {quoted(cells.iloc[odd[0]])} is no "
+            "lead time. Write one number of days, weeks or months."
+        )
+    return days

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -13,6 +14,7 @@ from models.core.history import Layout
 from models.core.wording import counted
 from replay.datasets.columns import in_time_order
 from replay.datasets.histories import read_all, stream_history
+from replay.datasets.logged_assets import match_events
 from replay.offline.scoring import Learning, read_events, score_history, with_columns
 from replay.output import ScoreWriter, replacing
 
@@ -43,6 +45,8 @@ def score_files(
             chunks = in_time_order(history)
         else:
             chunks = stream_history(files, layout, fleet.channels, fleet.bundle.profile.channels)
+        if told and (first := next(chunks, None)) is not None:
+            told, chunks = match_events(events, told, first.assets), chain([first], chunks)
         outcomes = learn(fleet, history, told) if learn else score_history(fleet, chunks, told)
         for chunk, outcome in outcomes:
             assert outcome.scores is not None

@@ -27,7 +27,8 @@ _DIGITS = {  # with a decimal mark, and perhaps the other one between thousands
 }
 MONEY = "[$€£¥]|[A-Z]{1,2}[$]|USD|EUR|GBP|AUD|CHF"
 _DRESSED = (
-    rf"^'?(?P<before>\(?[-+]?(?:{MONEY})? ?-?)(?P<digits>[.,]?\d(?:[\d.,' ]*[\d.,])??)"
+    r"^'?(?:(?:[<>]=?|[≤≥]) ?)?"  # a value beyond an instrument's range counts as that range's end
+    rf"(?P<before>\(?[-+]?(?:{MONEY})? ?-?)(?P<digits>[.,]?\d(?:[\d.,' ]*[\d.,])??)"
     rf"(?P<power>[eE][-+]?\d{{1,3}})?(?P<after>-?(?: ?%| ?(?:{MONEY}))?\)?)(?P<unit>{UNIT})?$"
 )
 _MOST_BLANKS = 50

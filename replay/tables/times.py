@@ -38,6 +38,9 @@ EXCEL_1970 = 25569
 _EXCEL_DAYS = (20_000, 80_000)  # 1954 to 2119
 _LAST = 253402300800000  # the year 10000
 _SLICE = 2**19
+_DAY_NUMBER = rf"^[2-7]\d{{4}}([.,]\d*)?$|{_COMPACT}"
+_NO_DAY_NUMBER = r"^(0|19000101|2958465|99991231)([.,]0*)?$"  # calendars' first and last days
+_OFFSET = r"([T ]\d\d?:\d\d[\d:.]*) ?(Z|[-+]\d\d(:?\d\d)?|(UTC|GMT)[-+:\d]*|[A-Z]{1,3}T) *$"
 
 
 class OrderInDoubt(InputError):
@@ -55,7 +58,7 @@ class TimeColumn:
     zone: str | RowZones | None = None  # of times without an offset; UTC without it
 
     def refuse(self, row: int, problem: str) -> str:
-        cell = quoted(str(self.cells[row].as_py()))
+        cell = quoted(str(self.cells[row])) if self.cells[row].is_valid else "the empty cell"
         return (
             f"{self.where}, line {self.lines[row]}: {cell} in column {quoted(self.name)} {problem}"
         )
@@ -79,11 +82,11 @@ def read_times(
 
     `series` tells the rows of one asset and tag from the others, for the hour that autumn repeats.
     """
-    cells, order = column.cells, None
+    cells, order = _without_placeholders(column.cells), None
     local: Bools | bool
     if cells.null_count == len(cells):
         return np.full(len(cells), NEVER), None
-    compact = share(cells, _COMPACT) == 1
+    compact = share(cells, _COMPACT) > 0.5
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         time, local = _milliseconds(cells), getattr(cells.type, "tz", None) is None
     elif (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)) and not compact:
@@ -95,7 +98,7 @@ def read_times(
             cells = pc.replace_substring_regex(cells, "[\xa0\u202f]", " ")
         cells = pc.ascii_trim(cells, " \t\n'")
         cells = pc.if_else(pc.match_substring_regex(cells, _NO_TIME), None, cells)
-        if share(cells, _NUMBER) > 0.5 and share(cells, _COMPACT) < 1:
+        if share(cells, _NUMBER) > 0.5 and share(cells, _COMPACT) <= 0.5:
             numeric = pc.match_substring_regex(cells, _NUMBER)
             column.check(np.asarray(pc.invert(numeric).fill_null(False)))
             time, local = _from_numbers(column, pc.replace_substring(cells, ",", "."))
@@ -107,6 +110,33 @@ def read_times(
             groups = np.zeros(len(rows), np.int64) if series is None else series[rows]
             time[rows] = to_utc(time[rows], zone, groups)
     return time, order
+
+
+def _without_placeholders(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Empty the numbers that stand for no date among dates, which would make seconds of all."""
+    if share(cells, f"{_DAY_NUMBER}|{_NO_DAY_NUMBER}") < 1:
+        return cells
+    rest = pc.if_else(pc.match_substring_regex(cells.cast("string"), _NO_DAY_NUMBER), None, cells)
+    return rest if share(rest, _DAY_NUMBER) == 1 else cells
+
+
+def wall_clock(cells: pa.Array) -> pa.Array:
+    """Return times as the local clock showed them, without their offsets from UTC."""
+    if pa.types.is_string(cells.type):
+        return pc.replace_substring_regex(cells, _OFFSET, r"\1")
+    return pc.local_timestamp(cells) if getattr(cells.type, "tz", None) else cells
+
+
+def stated_offsets(cells: pa.ChunkedArray) -> Floats:
+    """Return the ms by which each time says that it is ahead of UTC, or NaN."""
+    if getattr(cells.type, "tz", None):
+        return (_milliseconds(wall_clock(cells)) - _milliseconds(cells)).astype(float)
+    stamps = [_stamp(tidy(text or "")) for text in cells.cast(pa.string()).to_pylist()]
+    return np.array([offset_of(one["zone"]) if one and one["zone"] else np.nan for one in stamps])
+
+
+def _stamp(text: str) -> re.Match[str] | None:
+    return re.match(_STAMPS[0], text) or re.match(_STAMPS[1], text)
 
 
 def _by_zone(column: TimeColumn, zone: str | RowZones, rows: Ints) -> list[tuple[str, Ints]]:
@@ -136,7 +166,7 @@ def looks_like_dates(cells: pa.Array) -> bool:
     if all(map(re.compile(_NUMBER).match, texts)):
         return False
     texts = [text for text in map(tidy, texts) if not re.match(_NO_TIME, text)]
-    stamps = [re.match(_STAMPS[0], text) or re.match(_STAMPS[1], text) for text in texts]
+    stamps = map(_stamp, texts)
     dates = [stamp["date"] for stamp in stamps if stamp and not _NO_DATE.match(stamp.string)]
     known = [d for d in dates if read_date(d, "dmy") or read_date(d, "mdy") is not None]
     return 2 * len(known) > len(texts)

@@ -40,10 +40,13 @@ class Table:
         """Return a column as trimmed text. Only an empty cell is missing: NA is a name."""
         return as_text(self.rows.cells[self.name(name)]).to_pandas()
 
-    def numbers(self, name: str) -> Floats:
-        """Return a column as (rows,) float64: 1 for yes, 0 for no, and NaN for other text."""
-        name = self.name(name)
-        values = self._numbers.read(self.rows.cells[name], name, self.rows.lines)
+    def numbers(self, name: str, any_unit: bool = False) -> Floats:
+        """Return a column as (rows,) float64: 1 for yes, 0 for no, and NaN for other text.
+
+        With `any_unit`, each row may have its own, as where parts come in pieces and in litres.
+        """
+        cells = self.rows.cells[name := self.name(name)]
+        values = self._numbers.read(cells, name, self.rows.lines, cells if any_unit else None)
         self.notes += filter(None, [self._numbers.unread.pop(name, None)])
         return values
 

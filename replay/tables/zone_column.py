@@ -1,10 +1,8 @@
 """A column that says which zone each row's time is in."""
 
 import re
-import zoneinfo
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +13,7 @@ from agent.tables.header import named
 from agent.tables.texts import Names, share
 from agent.wording import listing, quoted
 from models.core.arrays import HOUR, MINUTE, Ints
-from replay.tables.zones import ABBREVIATIONS, fixed_zone
+from replay.tables.zones import ABBREVIATIONS, fixed_zone, places
 
 _SURE_NAMES = "(local|site)?timezone(name|id|code)?|zeitzone|tz(name|id|info)"
 _SURE_NAMES += "|(utc|gmt|tz|(time)?zone)offset(h|hours|min|minutes|s|seconds)?|offset(from)?utc"
@@ -91,17 +89,10 @@ def _zone_of(text: str) -> str | None:
     if text in ABBREVIATIONS:
         return fixed_zone(ABBREVIATIONS[text] * HOUR)
     if not (found := _OFFSET.fullmatch(text)):
-        return _places().get(text.replace(" ", "_"))
+        return places().get(text.replace(" ", "_"))
     if clock := found["clock"]:
         minutes = abs(int(clock[:-2].rstrip(":"))) * 60 + int(clock[-2:])
         shift = float(minutes * MINUTE * (-1 if clock[0] == "-" else 1))
     else:
         shift = float(found["hours"].replace(",", ".")) * HOUR
     return fixed_zone(shift) if abs(shift) <= 14 * HOUR and shift % (15 * MINUTE) == 0 else None
-
-
-@cache
-def _places() -> dict[str, str]:
-    return {
-        name.upper(): name for name in zoneinfo.available_timezones() - {"Factory", "localtime"}
-    }

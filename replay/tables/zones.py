@@ -1,13 +1,16 @@
 """The zone that a table's times are in."""
 
 import re
+import zoneinfo
+from contextlib import suppress
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from agent.progress_bars import note
-from models.core.arrays import DAY, HOUR, MINUTE, NEVER, Ints
+from models.core.arrays import DAY, HOUR, MINUTE, NEVER, Floats, Ints
 from models.core.errors import InputError
 
 # Abbreviations that mean one thing; CST, IST and BST each mean several.
@@ -60,6 +63,25 @@ def fixed_zone(shift: float) -> str:
     """Return the zone that is so many ms ahead of UTC all year."""
     hours, minutes = divmod(int(abs(shift)) // MINUTE, 60)
     return f"{'-' if shift < 0 else '+'}{hours:02}:{minutes:02}"
+
+
+@cache
+def places() -> dict[str, str]:
+    """Return the names of all zones, by their spelling in capitals."""
+    names = sorted(zoneinfo.available_timezones() - {"Factory", "localtime"})
+    return {name.upper(): name for name in names}
+
+
+def zone_with(time: Ints, shift: Floats) -> str:
+    """Return a zone that was `shift` ms ahead of UTC at each time, or SEVERAL if none was."""
+    if (shift == shift[0]).all():
+        return fixed_zone(shift[0])
+    for place in places().values():
+        with suppress(pa.ArrowInvalid):  # Arrow's zones are the system's, and may be fewer
+            local = pc.local_timestamp(pa.array(time, pa.timestamp("ms", place)))
+            if (np.asarray(local.cast(pa.int64())) - time == shift).all():
+                return place
+    return SEVERAL
 
 
 def offset_of(zone: str) -> float:

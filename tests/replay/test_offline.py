@@ -126,9 +126,8 @@ def test_the_command_writes_a_row_a_reading_and_applies_events(wearwatch, plant,
     first = json.loads(alerts.read_text().splitlines()[0])
 
     time = int(np.datetime64(first["time"].rstrip("Z"), "ms").astype(int)) + HOUR
-    told = Event(
-        id="1", fleet="plant", asset=first["asset"], time=time, kind="shelve", until=time + DAY
-    )
+    typed = first["asset"].upper().replace("-0", " ")
+    told = Event(id="1", fleet="plant", asset=typed, time=time, kind="shelve", until=time + DAY)
     events.write_bytes(encode_event(told) + b"\n\n")
     wearwatch(*command, "--events", events)
     assert any(json.loads(line)["shelved_until"] for line in alerts.read_text().splitlines())

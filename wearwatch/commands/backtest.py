@@ -63,6 +63,7 @@ def backtest(
     from models.core.errors import InputError
     from replay.backtest.result import run_backtest
     from replay.datasets.histories import read_history, true_life_left
+    from replay.datasets.logged_assets import match_events
     from replay.datasets.stored import find_stored
     from replay.offline.scoring import offline_fleet, read_events, with_register
     from replay.output import replacing
@@ -81,7 +82,7 @@ def backtest(
         told = read_events(events, judged) if events else []
         wanted = layout, None if judged.open else judged.channels, profile.channels
         history, past = stored.read(*wanted) if stored else (read_history(files, *wanted), [])
-        told = list(dict.fromkeys([*past, *told]))
+        told = list(dict.fromkeys([*past, *match_events(events, told, history.assets)]))
         labels = {} if stored else true_life_left(files, layout)
         # A file may lack a column of failures that the bundle only remembers.
         logged = bool(layout.failures) or "failure" in given or layout.format == "backblaze"

@@ -70,6 +70,7 @@ def train(
     from models.core.periods import Period
     from models.planning.plan import load_plan
     from replay.datasets.histories import read_history
+    from replay.datasets.logged_assets import match_events
     from replay.datasets.periods import apply_events, read_faults
     from replay.datasets.stored import find_stored
     from replay.offline.scoring import read_events
@@ -94,11 +95,12 @@ def train(
             raise InputError(
                 f'{plan}: no work order is of an asset of the history, such as "{read.assets[0]}".'
             )
-        if told and not {event.asset for event in told} & set(read.assets):
+        own = match_events(events, told, read.assets)
+        if own and not {event.asset for event in own} & set(read.assets):
             raise InputError(
                 f'{events}: no event is of an asset of the history, such as "{read.assets[0]}".'
             )
-        read, ended = apply_events(read, list(dict.fromkeys([*logged, *told])))
+        read, ended = apply_events(read, list(dict.fromkeys([*logged, *own])))
         periods.extend(ended)
         return read
 

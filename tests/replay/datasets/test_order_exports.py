@@ -43,3 +43,41 @@ def test_two_columns_that_could_be_the_activity_are_asked_about(save):
         read_orders(path, OrderColumns("Equipment", "Finish", "Text"), Notation())
     orders = read_orders(path, OrderColumns("Equipment", "Finish", "Text [column 5]"), Notation())
     assert orders.activities == ["Belt", "Fan", "Pump"]
+
+
+def days(save, header, rows, time):
+    path = save(lines(f"asset,work,{header}", *(f"E1,oil,{row}" for row in rows)))
+    orders = read_orders(path, OrderColumns("asset", time, "work"), Notation())
+    return orders.log.day.astype("datetime64[D]").astype(str).tolist()
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "time"),
+    [
+        ("Year,Month,Day", ["2024,3,14", "2024,4,18"], "Year"),
+        ("Year,Month,Day,Hour,tz", ["2024,Mar,14,0,CET", "2024,Apr,18,,CEST"], "Day"),
+        ("Date,Time", ["14.03.2024,10:00", "18.04.2024,"], "Time"),
+        ("Finish", ["0", "20240314", "20240418", "99991231"], "Finish"),
+        ("Finish", ["0", "45365", "45400.5", "2958465"], "Finish"),
+    ],
+)
+def test_dates_in_parts_or_among_placeholders_are_those_dates(save, header, rows, time):
+    assert days(save, header, rows, time) == ["2024-03-14", "2024-04-18"]
+
+
+@pytest.mark.parametrize("rows", [["2023", "2024"], ["202403", "202404"], ["4536", "45400"]])
+def test_numbers_that_are_no_dates_are_refused(save, rows):
+    with pytest.raises(InputError, match=f'"Period" holds numbers from {rows[0]} to {rows[1]}'):
+        days(save, "Period", rows, "Period")
+
+
+def test_each_part_has_its_own_unit_and_a_lead_time_is_in_days(save):
+    rows = "oil,20 L,2 weeks,4", "belt,3 EA,5 days,", "seal,1,7,", "shaft,0,3 Months,", "pin,,,1"
+    stock = read_stock(save(lines("part,stock,lead time,Unit price (EUR)", *rows)), Notation())
+    found = [(one.count, one.lead_days) for one in stock.values()]
+    assert found == [(20, 14), (3, 5), (1, 7), (0, 90), (None, None)] and stock["oil"].price == 4
+    with pytest.raises(InputError, match='line 2: "48 h" is no lead time'):
+        read_stock(save(lines("part,stock,lead time", "oil,1,48 h")), Notation())
+    path = save(lines("a,d,work,part,qty", "E,2024-03-14,x,oil,8 L", "E,2024-03-14,x,belt,2 EA"))
+    orders = read_orders(path, OrderColumns("a", "d", "work", "part"), Notation())
+    assert orders.kits == [{"belt": 2, "oil": 8}]

@@ -109,3 +109,9 @@ def test_costs_in_another_currency_are_named(records):
     found = records(log(count=5).assign(cost=["$5", "6 USD", "7", "€8", "$9"]))
     assert found.amounts("cost").tolist() == [5, 6, 7, 8, 9]
     assert "1 row in another currency at face value (line 5)" in found.notes[0]
+
+
+def test_a_plan_knows_an_asset_without_the_zeros_that_sap_pads_it_with(save):
+    path = save(pd.concat(map(log, ["000010001234", "07", "007"])).to_csv(index=False))
+    plan = make_plan(read_orders(path, OrderColumns("asset", "date", "activity"), Notation())).plan
+    assert [len(plan.history(name)[0]) for name in ("10001234", "07", "7")] == [200, 200, 0]

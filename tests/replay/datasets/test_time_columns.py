@@ -166,3 +166,8 @@ def test_typed_parts_and_zones_are_read_too(tmp_path):
     parts = {"year": 2025, "month": 3, "day": 4, "hour": [6.0, np.nan, 7.0], "utc_offset": -5}
     pd.DataFrame(parts | {"x": 1.5}).to_parquet(path := tmp_path / "pump.parquet")
     assert clocks(read_history([path], Layout())) == ["11:00", "12:00"]
+
+
+def test_a_zero_among_excels_days_is_no_time_and_among_seconds_is_one(read):
+    assert clocks(read(lines("time,x", "0,1", "45365.25,2", "45365.5,3"))) == ["06:00", "12:00"]
+    assert clocks(read(lines("time,x", "0,1", "3600,2"))) == ["00:00", "01:00"]

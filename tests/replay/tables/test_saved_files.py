@@ -273,3 +273,9 @@ def test_any_cells_give_readings_or_a_message(read, header, rows, timezone):
     else:
         assert len(history) and not np.isinf(history.values).any()
         assert (np.diff(history.time) > 0).all()
+
+
+def test_a_value_beyond_an_instruments_range_is_the_end_of_that_range(read):
+    cells = ["3,5", ">25,5", "< 0,25", "≥30", "<Bad>"]
+    history = read("time;x\n" + "".join(f"{n};{cell}\n" for n, cell in enumerate(cells)))
+    np.testing.assert_array_equal(history.values[:, 0], [3.5, 25.5, 0.25, 30, np.nan])
