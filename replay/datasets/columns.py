@@ -177,7 +177,8 @@ def check_channels(
     absent = [name for name in needed if header.match([*found, *ignored], name) is None]
     if absent:
         remedy = (
-            "Is this the right bundle for the file? If the names hold assets, give --tag-pattern."
+            "Is this the right bundle for the file? If the names hold assets, give --tag-pattern "
+            "or --register."
             if len(absent) == len(needed)
             else "Rename the column, or do without the channel: --ignore NAME."
         )

@@ -140,17 +140,23 @@ class Records(Table):
         """Return a column as float64, NaN for a blank or a word. It must hold some number."""
         if np.isnan(values := self.numbers(name, any_unit)).all():
             raise InputError(f"{self.path}: column {quoted(name)} holds no numbers. Name another.")
-        if pa.types.is_string(self.rows.cells[self.name(name)].type):
-            signs = (
-                self.text(name).str.extract(f"({MONEY})")[0].dropna().replace(_CURRENCIES).str[-1]
-            )
-            other = signs.index[signs != next(iter(signs.mode()), "")]
-            note = "Took {rows} in another currency at face value {lines}. Use one currency."
-            self.point_out(self.rows.lines[other], note)
         return values
 
+    def check_currency(self, name: str) -> None:
+        """Point out the amounts whose cell or row names another currency than most do."""
+        if column := self.find(["currency", "currency code", "währung"]):
+            signs = self.text(column).dropna().str.upper()
+        elif pa.types.is_string(self.rows.cells[name].type):
+            signs = self.text(name).str.extract(f"({MONEY})")[0].dropna()
+            signs = signs.replace(_CURRENCIES).str[-1]
+        else:
+            return
+        other = signs.index[signs != next(iter(signs.mode()), "")]
+        note = "Took {rows} in another currency at face value {lines}. Use one currency."
+        self.point_out(self.rows.lines[other], note)
 
-def number_names(cells: pd.Series) -> tuple[Ints, list[str]]:
+
+def number_names(cells: pd.Series, blanks: frozenset[str] = BLANKS) -> tuple[Ints, list[str]]:
     """Return each cell's number, or -1 for a blank, and the names in their commonest spelling."""
     place, distinct = pd.factorize(cells)
     counts = np.bincount(place[place >= 0], minlength=len(distinct))
@@ -158,7 +164,7 @@ def number_names(cells: pd.Series) -> tuple[Ints, list[str]]:
     keys = [name_key(unicodedata.normalize("NFKC", text)).removesuffix(".") for text in texts]
     spellings: dict[str, Counter[str]] = {}
     for text, key, count in zip(texts, keys, counts.tolist(), strict=True):
-        if key not in BLANKS:
+        if key not in blanks:
             spellings.setdefault(key, Counter())[" ".join(text.split())] += count
     codes = {key: code for code, key in enumerate(sorted(spellings))}
     names = [max(sorted(spellings[key]), key=spellings[key].__getitem__) for key in codes]

@@ -67,6 +67,8 @@ def read_spending(
     )
     names = list(dict.fromkeys(records.name(name) for name in columns.costs))
     cost = np.column_stack([records.amounts(name) for name in names])
+    for name in names:
+        records.check_currency(name)
     if blank := int(np.isnan(cost).all(axis=1).sum()):
         records.notes.append(f"{counted(blank, 'row')} without a cost: counted as 0.")
     if credits := int((cost < 0).any(axis=1).sum()):
@@ -87,6 +89,9 @@ def read_spending(
         note = "Kept {rows} with far more hours than usual for the time {lines}. Check them."
         records.point_out(line[(meters.slips | meters.leaps) & (hours > 0)], note)
     else:
+        # Where a meter reads 0 after an asset's first row, 0 is what the system writes for unread.
+        if (hours[1:][asset[1:] == asset[:-1]] == 0).any():
+            hours[hours == 0] = np.nan
         _check_meter(path, columns.hours, assets, asset, hours)
         meters = read_meters(asset, time, hours)
         _note_meters(records, line, hours, meters)

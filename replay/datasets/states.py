@@ -16,16 +16,19 @@ from models.core.history import Notation
 from models.planning.conditions import FLAGS
 from models.planning.fit_rules import FEWEST_OF_EACH, Feature
 from models.planning.plan import name_key
-from replay.datasets.records import number_names
+from replay.datasets.records import BLANKS, number_names
 from replay.tables.numbers import is_figure
 from replay.tables.whole import Table
 
 MOST_TEXTS = 12  # different values in a column of text
 _OUTCOMES = FLAGS | {
-    **dict.fromkeys(("1", "fail", "fails", "failed", "failure", "will fail", "broken"), 1),
-    **dict.fromkeys(("0", "ok", "normal", "healthy", "no failure", "will not fail"), 0),
+    **dict.fromkeys(("1", "x", "fail", "fails", "failed", "failure", "will fail", "broken"), 1),
+    **dict.fromkeys(("0", "ok", "none", "normal", "healthy", "no failure", "will not fail"), 0),
 }
-_NAMES_A_ROW = re.compile(r"(.*_)?(id|timestamp|date|datetime)|time|asset|machine")
+_NAMES_A_ROW = re.compile(
+    r"(.*_)?(id|timestamp|date|datetime)|time|asset(num)?|machine"
+    r"|(equipment|(work_)?order)(_no\.?|_number)?|wonum"
+)
 
 
 @dataclass
@@ -45,10 +48,7 @@ def read_states(
     table = Table(path, notation, [target])
     target = table.name(target)
     ignored = {target, *map(table.name, ignore)}
-    code, names = number_names(table.text(target))
-    table.leave_out(code < 0, "without an outcome")
-    notes = table.notes
-    failed = _outcomes(names, fails, f"{path}: column {quoted(target)}")[code[code >= 0]]
+    failed, notes = _read_outcomes(table, target, fails), table.notes
     if min(failed.sum(), (~failed).sum()) < FEWEST_OF_EACH:
         raise InputError(
             f"{path}: {failed.sum():,} of its {len(failed):,} rows failed. Rules need at least "
@@ -74,15 +74,27 @@ def read_states(
     return States(np.column_stack(list(columns.values())), failed, list(columns), notes)
 
 
-def _outcomes(names: list[str], fails: str | None, where: str) -> Bools:
+def _read_outcomes(table: Table, target: str, fails: str | None) -> Bools:
+    """Return which rows failed, and drop those that don't say."""
+    code, names = number_names(table.text(target), BLANKS - {"none"})
     keys = [re.sub(r"^(\d+)[.,]0+$", r"\1", name_key(name)) for name in names]
     if fails is not None and name_key(fails) in keys:
-        return np.array(keys) == name_key(fails)
-    if fails is None and set(keys) <= _OUTCOMES.keys():
-        return np.array([_OUTCOMES[key] for key in keys], bool)
-    raise InputError(
-        f"{where} holds {listing(names, 8)}. Say which of them marks a failure with --fails VALUE."
-    )
+        marks = [key == name_key(fails) for key in keys]
+    elif fails is None and set(keys) <= _OUTCOMES.keys():
+        marks = [bool(_OUTCOMES[key]) for key in keys]
+    else:
+        raise InputError(
+            f"{table.path}: column {quoted(target)} holds {listing(names, 8)}. "
+            "Say which of them marks a failure with --fails VALUE."
+        )
+    failed, blank = np.array([*marks, False])[code], code < 0
+    # People often mark only the failures.
+    if keys and 0 not in map(_OUTCOMES.get, keys) and blank.sum() > (~failed & ~blank).sum():
+        note = "Counted {rows} without an outcome {lines} as not failed."
+        table.point_out(table.rows.lines[blank], note)
+        return failed
+    table.leave_out(blank, "without an outcome")
+    return failed[~blank]
 
 
 def _features(name: str, cells: pd.Series) -> dict[Feature, Floats]:
@@ -111,6 +123,5 @@ def _coded(values: Sequence[int | None] | Bools, code: Floats) -> Floats:
 
 
 def _gives_away(values: Floats, failed: Bools) -> bool:
-    on = values == 1
-    flag = (on | (values == 0) | np.isnan(values)).all()
-    return bool(flag and on.sum() >= FEWEST_OF_EACH and failed[on].all())
+    on = np.nan_to_num(values) != 0
+    return bool(on.sum() >= FEWEST_OF_EACH and failed[on].all())

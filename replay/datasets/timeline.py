@@ -235,7 +235,9 @@ def zone_of_all(files: list[tuple[int, TimeColumn]], time: Ints) -> str | None:
     stride, moments, shifts = len(time) // _ZONE_SAMPLE + 1, list[int](), list[float]()
     for start, column in files:
         own = time[start : start + len(column.cells) : stride]
-        shift = stated_offsets(column.cells[::stride])
+        # A slice with a step would first copy the whole column.
+        sample = [column.cells[row] for row in range(0, len(column.cells), stride)]
+        shift = stated_offsets(pa.array(sample, column.cells.type))
         stated = ~np.isnan(shift) & (own != NEVER)
         moments.extend(own[stated])
         shifts.extend(shift[stated])

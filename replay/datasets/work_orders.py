@@ -104,6 +104,8 @@ def _parts_used(
     """Return a row for each part of each job, with its net quantity, and the parts' names."""
     name = columns.quantity or records.find(_QUANTITY)
     quantity = np.nan_to_num(records.amounts(name, any_unit=True), nan=1) if name else 1.0
+    # A store's own records, such as SAP's, count what it issues as negative.
+    quantity = quantity * (-1 if np.median(quantity) < 0 else 1)
     place, cells = pd.factorize(records.text(part))
     marks = re.compile(re.escape(columns.separator) if columns.separator else "[;|]")
     pieces = pd.Series([marks.split(cell) for cell in cells.tolist()], dtype=object).explode()
@@ -117,7 +119,7 @@ def _parts_used(
         )
     lines = pd.DataFrame({"cell": pieces.index, "part": code})[code >= 0]
     used = jobs[["activity", "job"]].assign(cell=place, quantity=quantity).merge(lines, on="cell")
-    # A part that went back to the store is booked with a negative quantity.
+    # A part that went back to the store is booked with the other sign.
     net = used.groupby(["activity", "job", "part"])["quantity"].sum().reset_index()
     return net[net["quantity"] > 0].copy(), parts
 

@@ -127,7 +127,7 @@ def wall_clock(cells: pa.Array) -> pa.Array:
     return pc.local_timestamp(cells) if getattr(cells.type, "tz", None) else cells
 
 
-def stated_offsets(cells: pa.ChunkedArray) -> Floats:
+def stated_offsets(cells: pa.Array) -> Floats:
     """Return the ms by which each time says that it is ahead of UTC, or NaN."""
     if getattr(cells.type, "tz", None):
         return (_milliseconds(wall_clock(cells)) - _milliseconds(cells)).astype(float)

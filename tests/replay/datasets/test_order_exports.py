@@ -4,6 +4,7 @@ import pytest
 
 from models.core.errors import InputError
 from models.core.history import Notation
+from replay.datasets.spending import CostColumns, read_spending
 from replay.datasets.work_orders import OrderColumns, read_orders, read_stock
 from tests.replay.samples import lines
 
@@ -81,3 +82,27 @@ def test_each_part_has_its_own_unit_and_a_lead_time_is_in_days(save):
     path = save(lines("a,d,work,part,qty", "E,2024-03-14,x,oil,8 L", "E,2024-03-14,x,belt,2 EA"))
     orders = read_orders(path, OrderColumns("a", "d", "work", "part"), Notation())
     assert orders.kits == [{"belt": 2, "oil": 8}]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_return_has_the_other_sign_than_the_issues(save, sign):
+    rows = [f"E,2024-03-14,x,{part},{sign * n}" for part, n in (("a", 3), ("b", 2), ("a", -1))]
+    path = save(lines("asset,date,work,part,qty", *rows))
+    orders = read_orders(path, OrderColumns("asset", "date", "work", "part"), Notation())
+    assert orders.kits == [{"a": 2, "b": 2}]
+
+
+def spending(save, header, rows, hours=None):
+    path = save(lines(f"asset,date,cost,{header}", *(f"E,2024-03-{row}" for row in rows)))
+    return read_spending(path, CostColumns("asset", "date", ["cost"], hours), Notation())
+
+
+def test_a_meter_of_0_was_not_read(save):
+    rows = [f"{day},50,{(9000 + 10 * day) * (day % 3 != 0)}" for day in range(10, 24)]
+    found = spending(save, "meter", rows, "meter")
+    assert found.age.tolist() == pytest.approx([9000 + 10 * day for day in range(10, 24)])
+
+
+def test_another_currency_in_a_column_of_them_is_named(save):
+    rows = ["10,50,EUR", "11,7000,JPY", "12,60,eur"]
+    assert "another currency at face value (line 3)" in spending(save, "Currency", rows).notes[0]

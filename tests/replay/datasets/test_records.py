@@ -108,6 +108,7 @@ def test_a_report_that_names_each_asset_once_is_refused_for_that(records):
 def test_costs_in_another_currency_are_named(records):
     found = records(log(count=5).assign(cost=["$5", "6 USD", "7", "€8", "$9"]))
     assert found.amounts("cost").tolist() == [5, 6, 7, 8, 9]
+    found.check_currency("cost")
     assert "1 row in another currency at face value (line 5)" in found.notes[0]
 
 
