@@ -51,6 +51,8 @@ def leading_sensors(
     found = []
     for _, i, x in ranked[:most]:
         value, normal = plain(values[i]), None if expected is None else plain(expected[i], 5)
+        if expected is not None and expected[i] == values[i]:
+            normal = value  # or the rounding would pass for a difference
         if value is not None and normal is not None and value != normal:
             x = math.copysign(x, value - normal)
         found.append(SensorEvidence(channels[i], value, round(x, 4), expected=normal))
