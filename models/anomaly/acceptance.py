@@ -38,7 +38,7 @@ def allowance(detector: Detector, state: State, row: int, window: Floats) -> All
     """Return what makes the present normal, from an asset's latest (steps, channels) values."""
     charts, mixture, gain = detector.timescales, detector.mixture, state["gain"][row]
     z = detector.standardise(window / gain)[0]
-    error, spread = mixture.errors(z)
+    error, spread = detector.errors(z)
     alarm = (np.abs(state["means"][row]) / charts.threshold)[charts.view == UNREST].max(axis=0)
     raised, unrest = state["peak"][row] >= RAISED, alarm >= RAISED
     known = state["home"][row, RESIDUAL] + state["drift"][row, RESIDUAL]
@@ -56,7 +56,7 @@ def allowance(detector: Detector, state: State, row: int, window: Floats) -> All
         z, error = z - scaled, error - scaled
     # The fewest channels that explain it, since one that is off shows a little in the others.
     for _ in range(mixture.most_outliers):
-        left = (mean(mixture.errors(z - offset)[0]) - settled) * raised
+        left = (mean(detector.errors(z - offset)[0]) - settled) * raised
         worst = np.argmax(np.abs(left) / usual.clip(1e-9))
         offset[worst] += left[worst] * (abs(left[worst]) > usual[worst])
     distance = mixture.nearest(z - offset - settled)[1]
@@ -79,7 +79,7 @@ def votes(detector: Detector, values: Floats, level: Floats, gain: Floats, own: 
     `Allowance`, agrees at a healthy `level`.
     """
     j, scale = np.abs(gain).argmax(), detector.scale
-    error, spread = detector.mixture.errors(detector.standardise(values)[0])
+    error, spread = detector.errors(detector.standardise(values)[0])
     away, spread = error[:, j] * scale[j] - own[j], spread[:, j] * scale[j]
     # By what the other channels say of the load, so that wear casts no vote.
     apart = gain[j] * (values[:, j] - away - level[j])
@@ -95,7 +95,7 @@ def misfit(detector: Detector, values: Floats, own: Floats | float = 0) -> Float
     `own` is as in an `Allowance`.
     """
     z, mixture = detector.standardise(values)[0], detector.mixture
-    error, spread = mixture.errors(z)
+    error, spread = detector.errors(z)
     settled = own / detector.scale
     residual = (error - settled) / np.minimum(spread, detector.timescales.widest)
     distance = mixture.nearest(z - settled)[1]

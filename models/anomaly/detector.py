@@ -13,9 +13,11 @@ from models.anomaly.autoencoder import Autoencoder
 from models.anomaly.hmm import Health
 from models.anomaly.isolation_forest import Forest
 from models.anomaly.mixture import Mixture
-from models.anomaly.overhaul import Overhaul
+from models.anomaly.overhaul import Overhaul, Reading
 from models.anomaly.report import Report
+from models.anomaly.saturation import Saturation
 from models.anomaly.timescales import RESIDUAL, SEVERE, Timescales
+from models.anomaly.twins import Twins
 from models.anomaly.weather import Weather
 from models.core.arrays import Bools, Floats, Ints
 from models.core.compiled import compiled
@@ -31,7 +33,8 @@ _FURTHEST = 1e5  # standard deviations, so that a wild reading can be squared
 RAISED = 0.7  # of the threshold
 _STAGES = {
     "mixture": Mixture, "timescales": Timescales, "health": Health, "overhaul": Overhaul,
-    "autoencoder": Autoencoder, "forest": Forest, "weather": Weather,
+    "autoencoder": Autoencoder, "forest": Forest, "weather": Weather, "twins": Twins,
+    "saturation": Saturation,
 }  # fmt: skip
 
 
@@ -66,6 +69,8 @@ class Detector(Model):
     autoencoder: Autoencoder | None = None
     forest: Forest | None = None
     weather: Weather | None = None
+    twins: Twins | None = None
+    saturation: Saturation | None = None
 
     signal = "anomaly"
     title, heading = "anomaly detector", "Anomalies"
@@ -108,12 +113,23 @@ class Detector(Model):
     def expect(self, state: State, row: Ints, closes: Bools, values: Floats) -> Expectation:
         """Compare (readings, channels) values with what the others say that they should be."""
         z, unsure = self.standardise(values)
-        error, spread = self.mixture.errors(z)
+        likeliest = np.empty(len(z), np.int64)
+        error, spread = self.mixture.errors(z, likeliest)
         if self.autoencoder:
             self.autoencoder.refine(
                 state["past"], row, closes, self.mixture.complete(z), error, spread
             )
+        if self.twins:
+            self.twins.part(self.mixture, z, likeliest, error, spread)
         return Expectation(z, error, spread if unsure is None else np.hypot(spread, unsure))
+
+    def errors(self, z: Floats) -> tuple[Floats, Floats]:
+        """Return (readings, channels) errors and spreads as `expect` does, but knowing no past."""
+        likeliest = np.empty(len(z), np.int64)
+        error, spread = self.mixture.errors(z, likeliest)
+        if self.twins:
+            self.twins.part(self.mixture, z, likeliest, error, spread)
+        return error, spread
 
     def standardise(self, values: Floats) -> tuple[Floats, Floats | None]:
         """Return (readings, channels) in standard units and known weather, and how unsurely."""
@@ -122,9 +138,12 @@ class Detector(Model):
             .clip(-_FURTHEST, _FURTHEST)
             .astype(np.float32, copy=False)
         )
+        unsure = None
         if self.weather and (effect := self.weather.effect(z)).any():
-            return z - effect, np.float32(self.weather.slope_error) * effect
-        return z, None
+            z, unsure = z - effect, np.float32(self.weather.slope_error) * effect
+        if self.saturation:
+            self.saturation.censor(values, z, self.mixture)
+        return z, unsure
 
     def normal(self, values: Floats) -> tuple[Floats, Floats]:
         """Return what one asset's (readings, channels) should have read, and how surely."""
@@ -242,8 +261,11 @@ class Detector(Model):
     def _learn_overhaul(self, state: State, rows: Ints, seen: Expectation) -> Bools:
         """Show one reading of each asset to the overhaul's watch; return which it still watches."""
         watched = state["watch"][rows] > 0
-        drift, size = state["drift"][rows, RESIDUAL], seen.z - seen.error + self.centre / self.scale
-        for row in self.overhaul.learn(state, rows, seen.error, seen.spread, drift, size).tolist():
+        rows, zero = rows[watched], self.centre / self.scale
+        z, error, spread = (one[watched] for one in seen)
+        reading = Reading(z + zero, z - error + zero, spread, state["drift"][rows, RESIDUAL])
+        centres, deviations = self.mixture.states
+        for row in self.overhaul.learn(state, rows, reading, centres + zero, deviations).tolist():
             self.timescales.restart(state, row)
             # A gain takes the place of the asset's own offset, which would otherwise count twice.
             lowered = state["gain"][row] < 1

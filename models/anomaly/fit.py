@@ -12,8 +12,10 @@ from models.anomaly.fit_expected import Expected, fit_expected
 from models.anomaly.fit_hmm import fit_health
 from models.anomaly.fit_sample import Sample, draw_sample, mean
 from models.anomaly.fit_timescales import fit_timescales
+from models.anomaly.fit_twins import fit_twins
 from models.anomaly.overhaul import Overhaul
 from models.anomaly.report import Episode, Report, Sensitivity
+from models.anomaly.saturation import fit_saturation
 from models.anomaly.timescales import RESIDUAL, UNREST, Timescales
 from models.anomaly.weather import fit_weather, trusting
 from models.core.arrays import Bools, Floats
@@ -62,7 +64,8 @@ def fit_detector(
         sample = draw_sample(history, np.isin(np.arange(len(history)), sample.rows[kept]))
     detector = detector_of(sample, history.channels, name, random, _falling(history, sample))
     report = replace(detector.report, episodes=episodes, bad=bad, cleaned=bad <= _MOST_LEFT_OUT)
-    return replace(detector, report=report)
+    saturation = fit_saturation(history.channels, history.values[sample.rows])
+    return replace(detector, report=report, saturation=saturation)
 
 
 def detector_of(
@@ -99,12 +102,13 @@ def detector_of(
         sensitivity=_sensitivity(sample, channels, charts, expected),
         totals=list(sample.totals),
         setpoints=[channels[j] for j in setpoints],
+        unrelated=list(sample.unrelated),
     )
     return Detector(
         name, sample.centre, sample.scale, _plausible(sample), mixture, charts,
         fit_health(seen.score, seen.breadth, len(channels)),
         Overhaul(sample.measures & positive & less_is_better, notable),
-        report, expected.autoencoder, forest, weather,
+        report, expected.autoencoder, forest, weather, fit_twins(sample, mixture),
     )  # fmt: skip
 
 

@@ -19,6 +19,7 @@ def fit_autoencoder(
 
     `z` stands in time order within each (readings,) `run`. A NaN residual is not learned from.
     """
+    residual = np.where(np.isnan(residual).all(axis=0), 0, residual)  # a channel that is not judged
     usable = np.flatnonzero(~np.isnan(residual).any(axis=1))
     if len(usable) < _BATCH:
         return None

@@ -84,8 +84,7 @@ def _complete(
     """Return a sample of the readings, with each gap drawn from what the other channels say."""
     chosen = np.sort(random.permutation(len(z))[:_MOST_READINGS])
     z, asset = z[chosen].astype(float), asset[chosen]
-    unseen = np.isnan(z).all(axis=0)
-    z[:, unseen] = random.standard_normal((len(z), unseen.sum()))
+    z[:, np.isnan(z).all(axis=0)] = 0
     missing = np.isnan(z)
     whole = ~missing.any(axis=1)
     if whole.mean() > 0.9:

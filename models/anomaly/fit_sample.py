@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from models.core.arrays import Bools, Floats, Ints
-from models.core.channels import measures, swings
+from models.core.channels import deadband, measures, swings
 from models.core.history import History
-from models.core.roles import totals
+from models.core.roles import totals, unrelated
 
 _MOST_READINGS = 120_000
 _MOST_NUMBERS = 1_200_000
@@ -35,6 +35,7 @@ class Sample:
     resolution: Floats
     measures: Bools
     totals: Sequence[str] = ()  # the channels that are left empty, since they only count up
+    unrelated: Sequence[str] = ()  # or since they say nothing of health
 
     @cached_property
     def run(self) -> Ints:
@@ -105,14 +106,15 @@ def draw_sample(history: History, healthy: Bools) -> Sample:
         rows, run = rows[kept], run[kept]
     values = np.column_stack([_without_spikes(column) for column in history.values[rows].T])
     counting = totals(history.channels, values, run, history.failure)
-    values[:, counting] = np.nan
+    aside = unrelated(history.channels, values) & ~counting
+    values[:, counting | aside] = np.nan
     centre, scale, size, resolution = np.array([_describe(one) for one in values.T], np.float32).T
     starts = np.flatnonzero(np.diff(run, prepend=-1))
     return Sample(
         (values - centre) / scale, rows, np.append(starts, len(rows)), history.asset[rows[starts]],
         centre.copy(), scale.copy(), size / scale, resolution / scale,
         np.array([measures(column) or swings(column) for column in values.T]),
-        [history.channels[j] for j in np.flatnonzero(counting)],
+        *([history.channels[j] for j in np.flatnonzero(some)] for some in (counting, aside)),
     )  # fmt: skip
 
 
@@ -132,5 +134,6 @@ def _describe(column: Floats) -> tuple[float, float, float, float]:
         return np.nan, 1.0, 0.0, 1.0  # never seen healthy, so never judged
     size, levels = float(np.median(np.abs(values))), np.unique(values)
     step = float(np.median(np.diff(levels))) if len(levels) > 1 else 0.01 * size or 1.0
+    step = max(step, 2 * deadband(values))  # the truth may lie that far to either side
     # Of a flag, half a step: or a flip for good would stay at the edge of its threshold.
     return values.mean(), values.std() or step, size, step if len(levels) > 2 else step / 2

@@ -13,7 +13,7 @@ from functools import cached_property
 
 import numpy as np
 
-from models.core.arrays import Bools, Floats
+from models.core.arrays import Bools, Floats, Ints
 from models.core.compiled import compiled
 
 _FAMILIAR = 3.0  # squared deviations a channel, within which no bridge is asked
@@ -33,12 +33,16 @@ class Mixture:
     outlier: float = 5.0  # spreads from expected, at which a channel loses its say
     most_outliers: int = 3
 
-    def errors(self, z: Floats) -> tuple[Floats, Floats]:
-        """Return (readings, channels) actual less expected, and the spread to expect of that."""
+    def errors(self, z: Floats, likeliest: Ints | None = None) -> tuple[Floats, Floats]:
+        """Return (readings, channels) actual less expected, and the spread to expect of that.
+
+        `likeliest`, if given, gets the (readings,) states.
+        """
         error, spread = np.full((2, *z.shape), np.nan, np.float32)
         _errors(
             z, self.log_weight, self.mean, self.precision, *self._diagonals, self.doubt, self.seen,
             self.tails, self.outlier, self.most_outliers, error, spread,
+            np.empty(len(z), np.int64) if likeliest is None else likeliest,
         )  # fmt: skip
         return error, spread
 
@@ -60,6 +64,18 @@ class Mixture:
         return self.mean[state], np.sqrt(squares[np.arange(len(z)), state])
 
     @cached_property
+    def states(self) -> tuple[Floats, Floats]:
+        """Return the (states, channels) centres and deviations of the states that training saw."""
+        return self.mean[: self.seen], self._diagonals[1][: self.seen] ** -0.5
+
+    @cached_property
+    def within(self) -> Floats:
+        """Return the (channels, channels) covariance within the states, which no load blurs."""
+        covariance = np.linalg.inv(self.precision[: self.seen])
+        weight = np.exp(self.log_weight[: self.seen] + np.linalg.slogdet(covariance)[1] / 2)
+        return np.average(covariance, axis=0, weights=weight)
+
+    @cached_property
     def _diagonals(self) -> tuple[Floats, Floats]:
         """Return (states, channels): the precisions' diagonals, and the inverse variances."""
         variance = np.diagonal(np.linalg.inv(self.precision), axis1=1, axis2=2)
@@ -70,7 +86,7 @@ class Mixture:
 def _errors(
     z: Floats, log_weight: Floats, mean: Floats, precision: Floats, diagonal: Floats,
     narrowness: Floats, doubt: Floats, seen: int, tails: float, outlier: float,
-    most_outliers: int, error: Floats, spread: Floats,
+    most_outliers: int, error: Floats, spread: Floats, likeliest: Ints,
 ) -> None:  # fmt: skip
     states, channels = mean.shape
     # Of each state: precision @ (z - mean), precision's diagonal, the squared distance, the weight.
@@ -80,7 +96,7 @@ def _errors(
     heard, away, hope = np.empty(channels, np.bool_), np.empty(channels), np.empty(states)
     known = mean[:seen]
     for at in range(len(z)):
-        whole = True
+        whole, likeliest[at] = True, 0
         for j in range(channels):
             heard[j] = not np.isnan(z[at, j])
             whole &= heard[j]
@@ -98,6 +114,7 @@ def _errors(
                 error[at, j], spread[at, j] = miss, deviation
                 plain &= abs(miss) <= outlier * deviation
             if plain:
+                likeliest[at] = best
                 continue
         for state in range(states):
             distance[state] = _pull(z, at, state, mean, precision, away, pull)
@@ -112,7 +129,9 @@ def _errors(
         most = min(silent + most_outliers, channels - 2)
         while silent < channels:
             power = (tails + channels - silent - 1) / 2
-            _blend(heard, pull, own, distance, weight, tails, power, scratch, error[at], spread[at])
+            likeliest[at] = _blend(
+                heard, pull, own, distance, weight, tails, power, scratch, error[at], spread[at]
+            )
             worst, furthest = -1, outlier
             for j in range(channels):
                 far = doubt[j] * abs(error[at, j]) / spread[at, j]
@@ -188,8 +207,11 @@ def _silence(
 def _blend(
     heard: Bools, pull: Floats, own: Floats, distance: Floats, weight: Floats, tails: float,
     power: float, scratch: Floats, error: Floats, spread: Floats,
-) -> None:  # fmt: skip
-    """Write each heard channel's error and spread, over the states that the others make likely."""
+) -> int:  # fmt: skip
+    """Write each heard channel's error and spread, over the states that the others make likely.
+
+    Return the likeliest state.
+    """
     states, channels = pull.shape
     hope, mass, first, second = scratch[0], scratch[1], scratch[2], scratch[3]
     # A state's weight without one channel lies between that with all, and that without its worst.
@@ -209,7 +231,7 @@ def _blend(
         for j in range(channels):
             if heard[j]:
                 error[j], spread[j] = pull[best, j] / own[best, j], 1 / np.sqrt(own[best, j])
-        return
+        return best
     mass[:], first[:], second[:] = 1e-300, 0.0, 0.0
     for state in range(states):
         if hope[state] > bar - _NEGLIGIBLE:
@@ -226,3 +248,4 @@ def _blend(
         if heard[j]:
             miss = first[j] / mass[j]
             error[j], spread[j] = miss, np.sqrt(max(second[j] / mass[j] - miss**2, 1e-12))
+    return best

@@ -37,3 +37,4 @@ class Report:
     cleaned: bool = True  # false where they were too many to leave out
     totals: list[str] = field(default_factory=list)  # channels that only count up
     setpoints: list[str] = field(default_factory=list)  # as the weather, but set by people
+    unrelated: list[str] = field(default_factory=list)  # such as the number of a recipe

@@ -47,12 +47,7 @@ def fit_weather(channels: list[str], z: Floats, mixture: Mixture) -> Weather | N
     named = np.flatnonzero([bool(WEATHER.search(channel)) for channel in channels])
     if not 0 < len(named) < len(channels):
         return None
-    # Within the operating states, so that the load doesn't blur it.
-    states = slice(mixture.seen)
-    covariance = np.linalg.inv(mixture.precision[states])
-    weight = np.exp(mixture.log_weight[states] + np.linalg.slogdet(covariance)[1] / 2)
-    whole = np.average(covariance, axis=0, weights=weight)
-    shared, variance = whole[named], np.diag(whole)
+    shared, variance = mixture.within[named], np.diag(mixture.within)
     slope = np.linalg.solve(shared[:, named], shared).astype(np.float32)
     slope *= shared**2 > _FOLLOWS**2 * np.outer(variance[named], variance)
     return Weather(

@@ -6,9 +6,9 @@ import msgspec
 import numpy as np
 
 from models.core.arrays import Floats, Ints
-from models.core.channels import measures, swings
+from models.core.channels import end_stops, measures, swings
 from models.core.history import History
-from models.core.roles import SETPOINT, VIBRATION, named, totals
+from models.core.roles import OPENING, SETPOINT, VIBRATION, named, totals, unrelated
 
 SHORTEST_FAULT = 20  # steps, before people hear of a stuck or absent sensor
 _LONGEST_WAIT = 200  # a channel that rests longer than this in health can't be told from stuck
@@ -29,6 +29,7 @@ class SensorLimits(msgspec.Struct, frozen=True):
     repeats: list[int | None]  # this many repeats of one value are not to be believed
     absence: list[int]  # nor this many steps without a value
     optional: list[bool]  # some assets don't have it
+    stops: list[list[float]] = []  # where it saturates, and so may rest for any time
 
 
 def no_limits(channels: int) -> SensorLimits:
@@ -42,12 +43,15 @@ def find_limits(history: History) -> SensorLimits:
     starts = np.flatnonzero(np.diff(history.asset, prepend=-1))
     columns = (np.ascontiguousarray(column) for column in history.values.T)
     free = totals(history.channels, history.values, history.asset, history.failure)
-    free |= named(SETPOINT, history.channels)
-    vibration = named(VIBRATION, history.channels)
-    found = [
-        (*((None,) * 5 if free[j] else _limits(column, vibration[j])), *_absence(column, starts))
-        for j, column in enumerate(columns)
-    ]
+    free |= named(SETPOINT, history.channels) | unrelated(history.channels, history.values)
+    vibration, opening = named(VIBRATION, history.channels), named(OPENING, history.channels)
+    found = []
+    for j, column in enumerate(columns):
+        limits = (None,) * 5 if free[j] else _limits(column, vibration[j])
+        low, high = limits[2:4]  # far from all that it read, a sensor is more likely dead
+        ends = end_stops(column, opening[j])
+        stops = [] if low is None or high is None else [s for s in ends if low <= s <= high]
+        found.append((*limits, *_absence(column, starts), stops))
     return SensorLimits(*map(list, zip(*found, strict=True)))
 
 

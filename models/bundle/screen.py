@@ -62,6 +62,7 @@ class Screen:
         self._bounds = np.where(np.abs(bounds) < 1e18, bounds, widest).astype(np.float32)
         repeats = [one or _UNWATCHED for one in limits.repeats]
         self._patience = np.array([repeats, limits.absence, limits.optional], np.int64)
+        self._stops = [(j, np.float32(one)) for j, own in enumerate(limits.stops) for one in own]
         self._standstill, self._delay = standstill, delay
         self._longest_warming = _LONGEST_WARMING // cadence.step if len(standstill.warm) else 0
         self._longest_gap = MISSED_REPORTS * cadence.step
@@ -110,8 +111,11 @@ class Screen:
         """Screen (readings, channels) values. `flag` is the `running` channel, or NaN.
 
         A value that is `held` was not sent again because it didn't change, so it is not stuck.
+        Nor is one at an end stop.
         """
-        held = np.zeros(values.shape, bool) if held is None else np.ascontiguousarray(held)
+        held = np.zeros(values.shape, bool) if held is None else np.array(held, order="C")
+        for channel, stop in self._stops:
+            held[:, channel] |= values[:, channel] == stop
         size, still = len(row), self._standstill
         result = Screened(
             values.copy(), np.zeros(size, bool), np.zeros((size, values.shape[1] + 3), np.int8),

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from models.core.arrays import Bools, Floats, Ints
+from models.core.channels import circles
 
 _WORD = r"(^|[\W_])({})\d*($|[\W_])"
 WEATHER = re.compile(
@@ -21,6 +22,7 @@ DRIVE = re.compile(
 )
 VIBRATION = re.compile("vib|accel|schwing", re.I)
 TEMPERATURE = re.compile("temp|therm|winding|°[cf]|deg_?[cf]", re.I)
+OPENING = re.compile("valve|damper|vane|opening|pct|percent|%|ventil|klappe", re.I)
 SETPOINT = re.compile(f"set.?(point|pt)|soll|{_WORD.format('sp|set|target')}", re.I)
 # A count of trouble is a symptom, and no total.
 _TOTAL = re.compile(
@@ -28,6 +30,19 @@ _TOTAL = re.compile(
     "(?!.*(err|fault|fail|alarm|trip|jam|reject|retr|realloc|particle|debris|wear|leak))"
     ".*([kmg]wh|energy|total|cumul|count|starts|cycles|shots|strokes|hours|run.?time|odo|mileage"
     f"|z(ä|ae)hler|{_WORD.format('cnt|km|m3|tonnes|tons|pieces')})",
+    re.I,
+)
+_CODE = re.compile(
+    r"(^|[\W_])(active|current)?((program|recipe|rezept|product|sku|batch|lot|job|operator)"
+    r"|(prog|program|recipe|rezept|product|article|artikel|material|part|batch|lot|job|order"
+    r"|auftrag|operator|shift|tool|mou?ld|step|serial)[\W_]?(no|nr|num|number|id|code))\W*$"
+    r"|(^|[./:])(shift|schicht)$",
+    re.I,
+)
+_COMPASS_OR_RADIO = re.compile(
+    r"(wind.?(dir|direction|richtung)|(yaw|nacelle).?(angle|pos|position|dir|direction)"
+    rf"|signal.?(strength|quality)|{_WORD.format('azimuth|heading|rssi|rsrp|lqi')})"
+    r"([\W_]+(avg|mean|deg|dbm))*\W*$",
     re.I,
 )
 _RESETS = 0.2  # of its rises, at most; an hourly total that starts anew each shift has fewer
@@ -52,4 +67,15 @@ def totals(channels: Sequence[str], values: Floats, run: Ints, failure: Bools) -
         rises, falls = np.count_nonzero(new > old), np.count_nonzero(new < old)
         anew = falls <= _RESETS * rises and np.count_nonzero(new < old / 2) >= 0.8 * falls
         found[j] = (found[j] and anew and column.any()) or (not falls and rises > len(new) / 2)
+    return found & ~found.all()
+
+
+def unrelated(channels: Sequence[str], values: Floats) -> Bools:
+    """Return which of (readings, channels) say nothing of health, however far they move.
+
+    Those are the number of a recipe or batch, a compass direction, and a radio link's strength.
+    """
+    found = named(_COMPASS_OR_RADIO, channels) | [circles(column) for column in values.T]
+    for j in np.flatnonzero(named(_CODE, channels)):
+        found[j] |= not (values[:, j] % 1 > 0).any()
     return found & ~found.all()

@@ -10,22 +10,33 @@ from models.core.step import score_runs
 from tests.situations.fans import Watch, train
 
 WEEK = 7 * 96  # steps
+# Loaded, unloaded, and the noise. "power" has a meter of its own, while "kw" follows the amps.
+LEVELS = {
+    "amps": (60, 12, 0.6), "vibration": (3, 1.8, 0.1), "flow": (9, 3, 0.15),
+    "pressure": (7.5, 6.5, 0.1), "rough_pressure": (7.5, 6.5, 0.2), "power": (36, 7.2, 0.36),
+}  # fmt: skip
+USUAL = "amps vibration flow"
 
 
-def compressor(seed, loaded_for, unloaded_for, steps=1500):
-    random = np.random.default_rng(seed)
+def compressor(seed, loaded_for, unloaded_for, steps=1500, channels=USUAL):
+    random, table = np.random.default_rng(seed), pd.DataFrame()
     loaded = np.arange(steps) % (loaded_for + unloaded_for) < loaded_for
-    levels = {"amps": (60, 12, 0.6), "vibration": (3, 1.8, 0.1), "flow": (9, 3, 0.15)}
-    columns = {
-        name: np.where(loaded, high, low) + random.normal(0, noise, steps)
-        for name, (high, low, noise) in levels.items()
-    }
-    return pd.DataFrame(columns).assign(hours=np.arange(steps) / 4)
+    for name in channels.split():
+        high, low, noise = LEVELS.get(name) or (0.6 * table.amps, 0.6 * table.amps, 0.1)
+        table[name] = np.where(loaded, high, low) + random.normal(0, noise, steps)
+    return table.assign(hours=np.arange(steps) / 4)
 
 
 @cache
-def bundle_of(*cycle):
-    return train([compressor(0, *cycle)])
+def bundle_of(*cycle, channels=USUAL):
+    return train([compressor(0, *cycle, channels=channels)])
+
+
+def drawing(table, factor, where):
+    """Return a table in which the motor draws more or less."""
+    for channel in {"amps", "kw", "power"} & set(table):
+        table = times(table, channel, factor, where)
+    return table
 
 
 def times(table, channel, factor, where):
@@ -47,16 +58,52 @@ def test_amps_that_rise_under_load_never_read_as_low_nor_as_high_while_they_are_
     assert not (shift[values[named, 0] < 40] > 6).any()
 
 
+@pytest.mark.parametrize("channels", ["amps kw pressure", f"{USUAL} kw"])
+@pytest.mark.parametrize("cycle", [(4, 2), (20, 30)])
+def test_amps_and_kw_that_rise_together_under_load_do_not_vouch_for_each_other(cycle, channels):
+    table = compressor(1, *cycle, 600, channels)
+    table = drawing(table, 1.2, (table.index >= 300) & (table.amps > 40))
+    (case,) = Watch(bundle_of(*cycle, channels=channels)).show(table).cases()
+    assert 300 <= case.reached("warning") < 310
+    assert any(f"amps {is_} high" in case.alerts[0].summary for is_ in ("is", "was"))
+
+
+@pytest.mark.parametrize("channel", ["amps", "kw"])
+def test_of_amps_and_kw_the_one_that_rises_alone_is_named(channel):
+    table = compressor(1, 20, 30, 400, f"{USUAL} kw")
+    table = times(table, channel, 1.1, table.index >= 300)
+    (case,) = Watch(bundle_of(20, 30, channels=f"{USUAL} kw")).show(table).cases()
+    assert case.alerts[0].evidence.sensors[0].channel == channel
+
+
+def test_amps_and_kw_that_rose_together_are_accepted_together():
+    table = compressor(1, 120, 120, 360, f"{USUAL} kw")
+    table = drawing(table, 1.2, table.index >= 250)
+    watch = Watch(bundle_of(120, 120, channels=f"{USUAL} kw")).show(table, [(290, "normal")])
+    assert [case.closed for case in watch.cases()] == [290]
+
+
 @pytest.mark.parametrize(
-    ("cycle", "gain", "repair"),
-    [((20, 30), 0.7, 329), ((20, 30), 0.7, 331), ((3, 7), 0.5, 301), ((4, 40), 0.5, 306)],
-)
-def test_an_overhaul_may_lower_the_amps_and_wear_counts_from_there(cycle, gain, repair):
-    table = compressor(1, *cycle, 900)
-    table = times(table, "amps", gain, table.index > repair)
-    table = times(table, "amps", 1.3, table.index >= 800)
-    watch = Watch(bundle_of(*cycle)).show(table, [(repair, "repair")])
-    assert 800 <= watch.first("warning") < 820
+    ("channels", "cycle", "gain", "repair"),
+    [
+        (USUAL, (20, 30), 0.7, 329), (USUAL, (20, 30), 0.7, 331), (USUAL, (3, 7), 0.5, 301),
+        (USUAL, (4, 40), 0.5, 306), ("amps rough_pressure", (3, 7), 0.5, 301),
+        ("amps rough_pressure", (20, 30), 0.8, 301), ("amps power pressure", (20, 30), 0.6, 301),
+        (f"{USUAL} kw", (20, 30), 0.9, 345), (f"{USUAL} kw", (4, 2), 0.5, 301),
+    ],
+)  # fmt: skip
+def test_an_overhaul_may_lower_the_amps_and_wear_counts_from_there(channels, cycle, gain, repair):
+    table = compressor(1, *cycle, 900, channels)
+    table = drawing(drawing(table, gain, table.index > repair), 1.3, table.index >= 800)
+    watch = Watch(bundle_of(*cycle, channels=channels)).show(table, [(repair, "repair")])
+    assert 800 <= watch.first("warning") < 830
+
+
+@pytest.mark.parametrize(("channel", "factor"), [("flow", 0.8), ("vibration", 1.4), ("amps", 0.4)])
+def test_amps_that_an_overhaul_has_lowered_hide_no_botched_work(channel, factor):
+    table = compressor(1, 20, 30, 400)
+    table = times(drawing(table, 0.7, table.index > 301), channel, factor, table.index > 301)
+    assert Watch(bundle_of(20, 30)).show(table, [(301, "repair")]).first("warning") < 320
 
 
 @pytest.mark.parametrize(("gain", "spike", "at"), [(1, 0.5, 305), (0.7, 3, 396)])

@@ -153,13 +153,18 @@ def cautions(bundle: Bundle) -> Iterator[tuple[str, str]]:
         )
     if blind := [one.channel for one in report.sensitivity if 0 < one.size < one.least]:
         yield "Nearly blind", f"{listed(blind)}: even a change of its whole usual size would pass."
-    judged = {one.channel for one in report.sensitivity} | set(report.totals)
+    judged = {one.channel for one in report.sensitivity} | {*report.totals, *report.unrelated}
     for heading, causes in (("Weather", report.weather), ("Setpoints", report.setpoints)):
         judged |= set(causes)
         if causes:
             yield heading, f"{listed(causes)}: explains others, and opens no wear case itself."
     if report.totals:
         yield "Totals", f"{listed(report.totals)}: only counts up, so it opens no wear case."
+    if report.unrelated:
+        yield (
+            "Unrelated",
+            f"{listed(report.unrelated)}: a code, direction or signal, so not judged.",
+        )
     if unseen := [channel for channel in profile.channels if channel not in judged]:
         yield "Not watched", f"{listed(unseen)}: no value while a machine was healthy."
     if assets := profile.report["unjudged"]:
