@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from models.core.arrays import Bools, Floats, Ints
+from models.core.compiled import compiled
 from models.core.step import State
 
 
@@ -43,7 +44,7 @@ class Overhaul:
             "gain": np.ones(channels, np.float32),  # what the asset reads, over what its kind does
             # The gain that the readings show, less 1, and its standard error. Both are 0 before
             # any reading, and the error is NaN where none may fall.
-            "estimate": np.zeros((2, channels), np.float16),
+            "estimate": np.zeros((2, channels), np.float32),
             "watch": np.zeros((), np.int16),  # readings to go
         }
 
@@ -53,7 +54,6 @@ class Overhaul:
         state["gain"][row], state["estimate"][row] = 1, np.where(was_low | still, np.nan, 0)
         state["watch"][row] = self.readings
 
-    @np.errstate(all="ignore")  # a channel may be expected to read 0
     def learn(
         self, state: State, rows: Ints, seen: Reading, centres: Floats, deviations: Floats
     ) -> Ints:
@@ -61,51 +61,90 @@ class Overhaul:
 
         `centres` and `deviations` are those of the (states, channels) operating states.
         """
+        gain, estimate = state["gain"][rows], state["estimate"][rows]
+        rule = self.may_fall, self.lowest_gain, self.sureness
+        shown = _shown(*seen, gain, centres, deviations, *rule)
+        leapt = _learn(*shown, gain, estimate, self.notable, *rule)
+        state["gain"][rows], state["estimate"][rows] = gain, estimate
         state["watch"][rows] -= 1
-        gain = state["gain"][rows]
-        shows, noise, fallen = self._gain_shown(seen, gain, centres, deviations)
-        old, doubt = state["estimate"][rows].astype(np.float32).swapaxes(0, 1)
-        old += 1
-        # A reading that contradicts the estimate starts a new one, as one of the two is a spike.
-        agrees = (doubt > 0) & (np.abs(shows - old) < self.sureness * np.hypot(doubt, noise))
-        weight = np.where(agrees, doubt**2 / (doubt**2 + noise**2), 1)
-        heard = np.isfinite(shows + noise + doubt)
-        new = np.where(heard, old + weight * (shows - old), old)
+        return rows[leapt]
 
-        # The readings so far propose a gain, and this one must bear it out: no spike does both.
-        clear = np.where(doubt > 0, np.abs(old - gain) / doubt, 0)
-        borne = agrees & (np.abs(shows - old) < np.abs(shows - gain))
-        borne &= self.may_fall & (new >= self.lowest_gain) & (np.minimum(new, 1) != gain)
-        # One channel's change shows a little in what is expected of the others.
-        own = fallen | (clear == clear.max(axis=1, keepdims=True))
-        leaps = borne & own & (clear > self.sureness) & (np.abs(new - gain) > self.notable * noise)
-        refined = borne & (gain < 1) & (clear > 1)
-        state["gain"][rows] = np.where(leaps | refined, np.minimum(new, 1), gain)
 
+@compiled
+def _shown(
+    reads: Floats, expected: Floats, spread: Floats, drift: Floats, gain: Floats, centres: Floats,
+    deviations: Floats, may_fall: Bools, lowest_gain: float, sureness: float,
+) -> tuple[Floats, Floats, Bools]:  # fmt: skip
+    """Return (assets, channels): the gains that a reading shows, their errors, and the fallen.
+
+    A fall can pass for a lower load. So where a known state fits the reading but for channels that
+    may have fallen, those are measured against that state, and the rest show nothing.
+    """
+    shows, noise = np.empty(reads.shape), np.empty(reads.shape)
+    fallen = np.zeros(reads.shape, np.bool_)
+    for at in range(len(reads)):
+        best, least, falls = 0, np.inf, False
+        for state in range(len(centres)):
+            misfit, far = 0.0, False
+            for j in range(len(may_fall)):
+                away = abs(reads[at, j] - centres[state, j]) / deviations[state, j]
+                misfit += away**2 if away < sureness else sureness**2
+                if away > sureness:
+                    far, share = True, reads[at, j] * gain[at, j] / centres[state, j]
+                    if not (may_fall[j] and lowest_gain <= share < 1):
+                        misfit = np.inf
+                        break
+            if misfit < least:
+                best, least, falls = state, misfit, far
+        for j in range(len(may_fall)):
+            due, wide = expected[at, j], spread[at, j]
+            if falls:
+                fallen[at, j] = (
+                    abs(reads[at, j] - centres[best, j]) / deviations[best, j] > sureness
+                )
+                due = centres[best, j] if fallen[at, j] else np.nan
+                wide = deviations[best, j] / gain[at, j]
+            shows[at, j] = gain[at, j] * (reads[at, j] - drift[at, j] * wide) / due
+            noise[at, j] = gain[at, j] * wide / abs(due)
+    return shows, noise, fallen
+
+
+@compiled
+def _learn(
+    shows: Floats, noise: Floats, fallen: Bools, gain: Floats, estimate: Floats, notable: Floats,
+    may_fall: Bools, lowest_gain: float, sureness: float,
+) -> Bools:  # fmt: skip
+    channels = len(may_fall)
+    leapt, clear, moved = np.zeros(len(gain), np.bool_), np.empty(channels), np.empty(channels)
+    for at in range(len(gain)):
+        clearest, most = 0.0, 0.0
+        for j in range(channels):
+            doubt = estimate[at, 1, j]
+            clear[j] = abs(estimate[at, 0, j] + 1 - gain[at, j]) / doubt if doubt > 0 else 0.0
+            clearest = max(clearest, clear[j])
+        for j in range(channels):
+            old, doubt, before = estimate[at, 0, j] + 1, estimate[at, 1, j], gain[at, j]
+            miss, variance, moved[j] = shows[at, j] - old, doubt**2 + noise[at, j] ** 2, 0
+            if not np.isfinite(miss + variance):
+                continue
+            # A reading that contradicts the estimate starts anew, as one of the two is a spike.
+            agrees = doubt > 0 and miss**2 < sureness**2 * variance
+            weight = doubt**2 / variance if agrees else 1.0
+            new = old + weight * miss
+            capped = min(new, 1.0)
+            estimate[at, 0, j], estimate[at, 1, j] = new - 1, noise[at, j] * np.sqrt(weight)
+            # The readings so far propose a gain, and this one must bear it out: no spike does both.
+            borne = agrees and abs(miss) < abs(shows[at, j] - before)
+            if not (borne and may_fall[j] and new >= lowest_gain and capped != before):
+                continue
+            # One channel's change shows a little in what is expected of the others.
+            own = fallen[at, j] or clear[j] == clearest
+            leaps = own and clear[j] > sureness and abs(new - before) > notable[j] * noise[at, j]
+            if leaps or (before < 1 and clear[j] > 1):
+                gain[at, j], moved[j] = capped, abs(capped - before)
+                leapt[at], most = leapt[at] or leaps, max(most, moved[j])
         # For the same reason, a new gain puts what the other channels have shown in doubt.
-        moved = np.abs(state["gain"][rows] - gain)
-        doubt = np.where(heard, noise * np.sqrt(weight), doubt)
-        doubt = np.hypot(doubt, (moved.max(axis=1, keepdims=True) - moved) * (doubt > 0))
-        most = np.finfo(np.float16).max
-        state["estimate"][rows] = np.stack([new - 1, doubt], axis=1).clip(-most, most)
-        return rows[leaps.any(axis=1)]
-
-    def _gain_shown(
-        self, seen: Reading, gain: Floats, centres: Floats, deviations: Floats
-    ) -> tuple[Floats, Floats, Bools]:
-        """Return (assets, channels): the gains that a reading shows, their errors, and the fallen.
-
-        A fall can pass for a lower load. So where a known state fits the reading but for channels
-        that may have fallen, those are measured against that state, and the rest show nothing.
-        """
-        squares = ((seen.reads[:, None] - centres) / deviations) ** 2  # (assets, states, channels)
-        far, share = squares > self.sureness**2, (seen.reads * gain)[:, None] / centres
-        fits = ~far | (self.may_fall & (self.lowest_gain <= share) & (share < 1))
-        misfit = np.where(fits, np.fmin(squares, self.sureness**2), np.inf).sum(axis=2)
-        best = misfit.argmin(axis=1)
-        fallen = far[np.arange(len(best)), best] & np.isfinite(misfit.min(axis=1, keepdims=True))
-        expected = np.where(fallen.any(axis=1, keepdims=True), np.nan, seen.expected)
-        expected = np.where(fallen, centres[best], expected)
-        spread = np.where(fallen, deviations[best] / gain, seen.spread)
-        shows = gain * (seen.reads - seen.drift * spread) / expected
-        return shows, gain * spread / np.abs(expected), fallen
+        for j in range(channels if most else 0):
+            if estimate[at, 1, j] > 0:
+                estimate[at, 1, j] = np.hypot(estimate[at, 1, j], most - moved[j])
+    return leapt
