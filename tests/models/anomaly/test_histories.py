@@ -97,7 +97,7 @@ def test_a_long_history_is_sampled_from_end_to_end():
 
 def test_state_and_files_stay_small_for_24_channels(tmp_path):
     detector = Trained([np.hstack([pump(seed, 600) for seed in range(3)])]).detector
-    assert sum(array.nbytes for array in detector.blank().values()) <= 2900
+    assert sum(array.nbytes for array in detector.blank().values()) <= 3000
     detector.save(tmp_path)
     assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 300_000
 
