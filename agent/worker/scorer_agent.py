@@ -23,7 +23,7 @@ from agent.worker.memory import return_memory
 from agent.worker.recovery import Recovery
 from agent.worker.recovery_point import check_partitions
 from agent.worker.rejected import count_rejections
-from agent.worker.shard import Shard, Write
+from agent.worker.shard import Shard, Writer
 from models.core.arrays import SECOND
 from models.core.errors import InputError
 
@@ -132,9 +132,9 @@ class ScorerAgent(BatchAgent):
         """
         shards = [shard for shard in self._shards.values() if not shard.in_doubt]
         for shard in shards:
-            await shard.close_segment(write := self._writer(shard))
+            await shard.close_segment(writer := self._writer(shard))
             if shard.unsaved:
-                await shard.save(write, self._allowance)
+                await shard.save(writer, self._allowance)
         await store()
         for shard in shards:
             await shard.spill(self._writer(shard), self._allowance)
@@ -150,12 +150,12 @@ class ScorerAgent(BatchAgent):
         hopeless = history.trouble or waiting_bytes > _RECORDED_BYTES
         overdue = time.monotonic() - (0 if hopeless else _WAITING_SECONDS)
         for shard, recorder in sorted(own, key=lambda pair: -pair[1].size):
-            write = self._writer(shard, on_progress)
+            writer = self._writer(shard, on_progress)
             if any(one.since and one.since <= overdue for one in recorder.waiting):
-                history.spilled += await shard.spill(write, self._allowance)
+                history.spilled += await shard.spill(writer, self._allowance)
             if recorder.due or open_bytes > _RECORDED_BYTES:
                 open_bytes -= recorder.size
-                await shard.close_segment(write)
+                await shard.close_segment(writer)
 
     async def _save_most_due(self, behind: bool, on_progress: Callable[[], None]) -> None:
         """Write a checkpoint, unless one was written just now."""
@@ -228,14 +228,13 @@ class ScorerAgent(BatchAgent):
             stamps, readings = np.array(arrivals, np.int64).T
             status.latency.observe(np.maximum(now - stamps / SECOND, 0), readings)
 
-    def _writer(self, shard: Shard, on_progress: Callable[[], None] = lambda: None) -> Write:
-        async def write(records: Sequence[Outgoing]) -> Offsets:
-            async with self.turn:
-                stored = await self.transactions.commit(records, {shard.place: shard.position})
+    def _writer(self, shard: Shard, on_progress: Callable[[], None] = lambda: None) -> Writer:
+        async def commit(records: Sequence[Outgoing]) -> Offsets:
+            stored = await self.transactions.commit(records, {shard.place: shard.position})
             on_progress()
             return stored
 
-        return write
+        return Writer(self.turn, commit)
 
     async def _settle(self, shard: Shard, on_progress: Callable[[], None] = lambda: None) -> None:
         if await shard.settle(self._writer(shard, on_progress)):

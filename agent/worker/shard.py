@@ -1,8 +1,10 @@
 """One frames partition: its scorer, what that has to commit, and its checkpoints."""
 
+import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import asynccontextmanager
+from typing import Any, NamedTuple
 
 import msgspec
 from aiokafka import TopicPartition
@@ -38,8 +40,14 @@ _SECONDS_AN_ASSET = 150e-6
 _LEAST_SECONDS = 0.75
 _SMALL_FLEET = 1000  # assets, whose checkpoint is too cheap to wait for work
 
-Write = Callable[[Sequence[Outgoing]], Awaitable[Offsets]]
 Pair = tuple[bytes | None, bytes]  # key and value
+
+
+class Writer(NamedTuple):
+    """A stop or a rebalance waits for whoever holds the `turn`, and cancels who waits for it."""
+
+    turn: asyncio.Lock
+    commit: Callable[[Sequence[Outgoing]], Awaitable[Offsets]]
 
 
 class Shard:
@@ -133,47 +141,49 @@ class Shard:
         # Even when idle, so that retention never takes the frames that a recovery would replay.
         return self.unsaved and age >= min(HOUR, self._kafka.frames_retention / 4)
 
-    async def save(self, write: Write, allowance: Allowance) -> None:
+    async def save(self, writer: Writer, allowance: Allowance) -> None:
         """Write a checkpoint. It counts only once `settle` has named it."""
         self._unnamed = None
-        await self.close_segment(write)
+        await self.close_segment(writer)
         last = self.recovery_point.checkpoint
         slot = 1 - last.slot if last else 0
         topic = self._kafka.checkpoints
         chunks = ((chunk_key(slot, n), chunk) for n, chunk in enumerate(self.scorer.snapshot()))
-        stored = await self._store(topic, chunks, write, allowance)
+        stored = await self._store(topic, chunks, writer, allowance)
         engines = self.scorer.engines.items()
         assets = [(fleet, name) for fleet, engine in engines for name in engine.table().asset]
-        listed = await self._store(topic, asset_lists(slot, assets), write, allowance)
+        listed = await self._store(topic, asset_lists(slot, assets), writer, allowance)
         self._unnamed = CheckpointPlace(self.position, slot, *stored, *listed)
         self._readings, self.replay_seconds, self._saved_at = 0, 0.0, time.monotonic()
         if self.recorder:
             self.recorder.skip_to(self.position)
 
-    async def settle(self, write: Write) -> bool:
+    async def settle(self, writer: Writer) -> bool:
         """Name the checkpoint, once the history needs no frame before it. Return if it was."""
         checkpoint, recorder = self._unnamed, self.recorder
         if not checkpoint or (recorder and recorder.cuts.starts[0][1] < checkpoint.position):
             return False
-        await self._commit(write, [self.mark(checkpoint=checkpoint)])
+        async with self._changing(writer):
+            await writer.commit([self.mark(checkpoint=checkpoint)])
         self._unnamed, self.needs_checkpoint = None, False
         return True
 
-    async def close_segment(self, write: Write) -> None:
+    async def close_segment(self, writer: Writer) -> None:
         """Hand the historian what was scored since the last call."""
         if self.recorder and not self.recorder.is_empty:
             reached = {fleet: self.scorer.reached(fleet) for fleet in self.scorer.engines}
-            closing = self.recorder.close(self.position, reached)
-            await self._commit(write, [*self._for_history([closing]), self.mark()])
+            async with self._changing(writer):
+                closing = self.recorder.close(self.position, reached)
+                await writer.commit([*self._for_history([closing]), self.mark()])
             self.recorder.release()
 
-    async def spill(self, write: Write, allowance: Allowance) -> int:
+    async def spill(self, writer: Writer, allowance: Allowance) -> int:
         """Leave in Kafka the readings that the historian has not taken. Return how many."""
         count = 0
         while self.recorder and self.recorder.waiting:
             one = self.recorder.waiting[0]
             pieces = ((None, record) for record in spill_records(one.segment))
-            await self._store(self._kafka.history, pieces, write, allowance)
+            await self._store(self._kafka.history, pieces, writer, allowance)
             self.recorder.let_go(one)
             count += one.segment.size
         return count
@@ -181,21 +191,25 @@ class Shard:
     def _for_history(self, records: list[bytes]) -> list[Outgoing]:
         return [Outgoing(self._kafka.history, self.place.partition, None, one) for one in records]
 
-    async def _commit(self, write: Write, records: list[Outgoing]) -> None:
-        self.in_doubt = True
-        await write(records)
-        self.in_doubt = False
+    @asynccontextmanager
+    async def _changing(self, writer: Writer) -> AsyncIterator[None]:
+        async with writer.turn:
+            self.in_doubt = True
+            yield
+            self.in_doubt = False
 
     async def _store(
-        self, topic: str, pairs: Iterable[Pair], write: Write, allowance: Allowance
+        self, topic: str, pairs: Iterable[Pair], writer: Writer, allowance: Allowance
     ) -> tuple[int, int]:
         """Write keys and values. Return the first offset, and how many."""
         place = TopicPartition(topic, self.place.partition)
         offsets, count = [], 0
         for some, size in _portions(pairs, allowance):
+            records = [Outgoing(topic, place.partition, *one) for one in some]
             began = time.monotonic()
             try:
-                stored = await write([Outgoing(place.topic, place.partition, *one) for one in some])
+                async with writer.turn:
+                    stored = await writer.commit(records)
             except Exception:
                 allowance.failed(size)
                 raise
