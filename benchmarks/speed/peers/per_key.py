@@ -58,6 +58,7 @@ _FIRST = {name: one[None] for name, one in _T.blank().items()} | {
     "inputs": np.zeros(_INPUTS, _F),
     "cell": np.zeros(_UNITS, _F),
     "age": np.zeros((), np.int64),
+    "likeliest": np.zeros(1, np.int64),
 }
 _STATE = np.dtype([(name, one.dtype, one.shape) for name, one in _FIRST.items()], align=True)
 _BLANK = np.array([tuple(_FIRST.values())], _STATE).view(np.uint8)  # bytes are quickest to pass
@@ -91,7 +92,7 @@ def _anomaly(s, values):
     z, error, spread = wide[0], wide[1], wide[2]
     for j in range(_CHANNELS):
         z[0, j] = (values[j] - _CENTRE[j]) / _SCALE[j]
-    _errors(z, *_MIXTURE, error, spread)
+    _errors(z, *_MIXTURE, error, spread, s.likeliest)
     _advance(
         _ROW, _CLOSES, z, error, spread, *_CHARTS, s.pool, s.recent, s.means, s.home, s.drift,
         s.level, s.peak, s.excused, s.noise, s.fence, s.side, s.leaps, s.seen, s.missed,
