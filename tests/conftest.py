@@ -48,8 +48,7 @@ def pytest_collection_modifyitems(items):
     """Give one process all tests on Kafka, which mostly wait, and keep other files whole."""
     for item in items:
         group = "kafka" if item.get_closest_marker("needs_kafka") else item.path.stem
-        if not item.get_closest_marker("xdist_group"):
-            item.add_marker(pytest.mark.xdist_group(group))
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 def pytest_make_parametrize_id(val, argname):

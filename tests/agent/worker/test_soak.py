@@ -8,8 +8,6 @@ from benchmarks.soak.run import soak
 from tests.kafka.broker import Broker
 
 DIFFERENCES = ("lost", "duplicated", "changed", "spurious", "miscounted", "unscored")
-# The other tests on Kafka already take longer than all the rest.
-pytestmark = pytest.mark.xdist_group("soak")
 
 
 @pytest.mark.needs_kafka
