@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from agent.config.keys import load_config
+from agent.history.archive import Archive
 from tests.wearwatch.learner.machines import at, machine, worn
 
 pytestmark = pytest.mark.needs_kafka
@@ -45,10 +47,11 @@ def test_it_learns_scores_and_keeps_its_cases_through_a_switch_and_a_kill(site, 
     def wear():
         return [alert for alert in site.read("alerts") if alert["kind"] == "wear"]
 
-    def stored():
-        return sum(w.total("wearwatch_history_readings_total") for w in (first, second))
+    def stored():  # by the files, since the metric counts again what a handover stores again
+        assets = Archive(load_config(site.config).history).assets("plant")
+        return [asset.readings for asset in assets.values()]
 
-    first.wait_until(lambda: wear() and stored() == 4 * 40 * 24, "a case, and its history")
+    first.wait_until(lambda: wear() and stored() == 4 * [40 * 24], "a case, and its history")
     learned = wear()[0]["model"]
     learner, other = sorted((first, second), key=lambda w: -w.total("wearwatch_learner_working"))
     command = "--config", site.config, "--asset", "oven"
