@@ -320,8 +320,8 @@ def _mask(
             stale[j], wild[j], values[j] = 0, 0, min(value, np.float32(1e18))
             continue
         stale[j] = min(stale[j] + step * (not held[j]), _UNWATCHED - 1) if same else 0
-        wild[j] = min(wild[j] + (1 if outside else step), delay) if outside or railed else 0
-        if wild[j] >= delay or stale[j] >= max(repeats, SHORTEST_FAULT):
+        wild[j] = min(wild[j] + 1, delay) if outside else 0
+        if wild[j] >= delay or stale[j] >= max(repeats, delay if railed else SHORTEST_FAULT):
             found[j] = OUT_OF_RANGE if outside else STUCK
         if (
             outside
