@@ -57,13 +57,20 @@ def fit_timescales(sample: Sample, error: Floats, spread: Floats, causes: list[i
         # What is slower than half an asset's history can't be told from that history.
         drift_span=max(len(sample.z) / sample.assets / 2, _SHORTEST_DRIFT),
     )
-    seen = np.zeros((len(sample.z), *charts.threshold.shape), np.float32)
-    state = new_state(charts, len(sample.asset))
-    charts.advance(state, sample.run, np.ones(len(seen), bool), sample.z, error, spread, seen)
-    threshold = _beyond_healthy(seen)
     credible = np.array([sample.credible / usual_spread, sample.credible, 0 * usual_spread])
-    threshold = np.maximum(threshold, credible[_VIEW]) * _WIDTHS[_VIEW]
-    threshold[:, causes] = threshold[(_SPAN[0] < _SPAN) & (len(seen) / _BLOCKS < _SPAN)] = np.inf
+
+    def bounds(charts: Timescales) -> Floats:
+        seen = np.zeros((len(sample.z), *charts.threshold.shape), np.float32)
+        state, every = new_state(charts, len(sample.asset)), np.ones(len(seen), bool)
+        charts.advance(state, sample.run, every, sample.z, error, spread, seen)
+        return np.maximum(_beyond_healthy(seen), credible[_VIEW]) * _WIDTHS[_VIEW]
+
+    threshold = bounds(charts)
+    # The first chart's threshold says what a flare is, and a healthy machine may have some.
+    first = np.vstack([threshold[:1], charts.threshold[1:]]).astype(np.float32)
+    threshold[-1] = bounds(replace(charts, threshold=first))[-1]
+    unused = (_SPAN[0] < _SPAN) & (len(sample.z) / _BLOCKS < _SPAN)
+    threshold[:, causes] = threshold[unused] = np.inf
     return replace(charts, threshold=threshold.astype(np.float32))
 
 

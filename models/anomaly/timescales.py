@@ -3,6 +3,7 @@
 A channel is seen in three views: its residual from what the others say, its plain level, and the
 unrest of its residual from step to step. A shock shows in the shortest mean at once, a small loss
 in the longest, and a cycle that stops or quickens in the unrest. These are EWMA control charts.
+The longest chart of unrest also counts flares: impacts and swings, each too brief for a case.
 
 Bad at: slow wear in a channel that also wanders when healthy, which must first use up its room.
 """
@@ -50,7 +51,7 @@ class Verdicts(NamedTuple):
 class Timescales:
     """The charts of one kind of asset. Channels are in standard deviations of the whole history."""
 
-    view: Ints  # (charts,); the first chart is the residual's shortest
+    view: Ints  # (charts,), from the residual's shortest to the unrest's longest
     span: Floats  # (charts,) in steps, never falling
     threshold: Floats  # (charts, channels); infinite for a chart that is not used
     widest: Floats  # (channels,) spread, with all channels at hand
@@ -63,9 +64,11 @@ class Timescales:
     drift_span: float  # steps over which drift is followed
     settling: int = 32  # first steps of a run, which show where the asset sits
     clip: float = 3.0  # thresholds of the shortest mean: the most that a step adds to a longer one
-    cap: float = 1.2  # thresholds: a longer mean goes no further, so that it is soon back
+    cap: float = 1.2  # thresholds: no mean goes further, but the shortest as far as its step
     forget: float = 0.9  # a step, of a mean that a much shorter one has relieved
     wildest_unrest: float = 3.5  # so that one spike is not lasting unrest
+    flare: float = 1.5  # thresholds of the shortest mean: a step that goes so far out is a flare
+    flare_unrest: float = 18.0  # so that one step in twenty is enough
     recent_span: float = 16.0  # steps, of the error that a shock is measured from
 
     @classmethod
@@ -113,7 +116,8 @@ class Timescales:
     @cached_property
     def _constants(self) -> Floats:
         rates = 1 / self.drift_span, 1 / self.recent_span
-        return np.array([*rates, self.wildest_unrest, self.cap, self.forget], np.float32)
+        unrest = self.wildest_unrest, self.flare, self.flare_unrest
+        return np.array([*rates, self.cap, self.forget, *unrest], np.float32)
 
     @cached_property
     def _tables(self) -> tuple[Ints, Floats]:
@@ -122,8 +126,9 @@ class Timescales:
         shortest = self.threshold[[np.argmax(self.view == view) for view in self.view]]
         bounded = np.where(scale > 0, 1, np.inf)[:, None]
         rate = np.broadcast_to(1 / self.span[:, None], self.threshold.shape)
-        clip = np.where(self.view[:, None] == UNREST, np.inf, self.clip * shortest * bounded)
-        tables = [rate, 1 / self.threshold, clip, self.cap * self.threshold * bounded]
+        clip = self.clip * shortest * bounded
+        clip[self.view == UNREST], clip[-1] = self.wildest_unrest - self.usual_unrest, np.inf
+        tables = [rate, 1 / self.threshold, clip, self.cap * self.threshold]
         return scale, np.array(tables, np.float32)
 
     @staticmethod
@@ -167,9 +172,9 @@ def _advance(
     shift: Floats, record: Floats,
 ) -> None:  # fmt: skip
     channels = z.shape[1]
-    drift_rate, recent_rate, wildest_unrest, cap, forget = constants
+    drift_rate, recent_rate, cap, forget, wildest_unrest, flare, flare_unrest = constants
     step, worst = np.empty((VIEWS, channels), np.float32), np.empty((VIEWS, channels), np.float32)
-    fresh, may_calm = np.empty(channels, np.float32), np.empty(channels, np.bool_)
+    fresh, excepted = np.empty(channels, np.float32), np.empty(channels, np.bool_)
     for at in range(len(z)):
         asset, leapt, allowed = row[at], False, _BENT
         for j in range(channels):
@@ -191,12 +196,13 @@ def _advance(
                 )
                 leapt |= leaps[asset, j] == SHOCK_READINGS
         if closes[at]:
-            # Calm is no news in a wide spread, where a person allows it, or in a mean of readings.
+            # Calm and flares are no news in a wide spread, or where a person allows them.
             for j in range(channels):
-                may_calm[j] = spread[at, j] > widest[j] or noise[asset, j] > 0
+                excepted[j] = spread[at, j] > widest[j] or noise[asset, j] > 0
             _close(
-                asset, pool, recent, home, drift, peak, fence, side, may_calm, seen, missed, calm,
-                usual_unrest, leeway, settling, wildest_unrest, step, fresh,
+                asset, pool, recent, home, drift, peak, fence, side, excepted, seen, missed, calm,
+                usual_unrest, leeway, settling, wildest_unrest, flare, flare_unrest, tables, step,
+                fresh,
             )  # fmt: skip
             _chart(asset, step, fresh, view, scale, tables, forget, excused, means, worst)
             highest = newest = squares = np.float32(0)
@@ -243,9 +249,9 @@ def _advance(
 @compiled
 def _close(
     asset: int, pool: Floats, recent: Floats, home: Floats, drift: Floats, peak: Floats,
-    fence: Floats, side: Ints, may_calm: Bools, seen: Ints, missed: Ints, calm: Floats,
-    usual_unrest: Floats, leeway: Floats, settling: int, wildest_unrest: float, step: Floats,
-    fresh: Floats,
+    fence: Floats, side: Ints, excepted: Bools, seen: Ints, missed: Ints, calm: Floats,
+    usual_unrest: Floats, leeway: Floats, settling: int, wildest_unrest: float, flare: float,
+    flare_unrest: float, tables: Floats, step: Floats, fresh: Floats,
 ) -> None:  # fmt: skip
     """Turn an asset's pooled readings into the step's (VIEWS, channels) distances from normal."""
     for j in range(len(fresh)):
@@ -255,10 +261,15 @@ def _close(
         if not count:
             step[RESIDUAL, j] = step[LEVEL, j] = step[UNREST, j] = 0
             continue
-        change = abs(pool[asset, RESIDUAL, j] / count - recent[asset, 0, RESIDUAL, j])
-        unrest = min(np.sqrt((change + calm[0, j]) / calm[1, j]), wildest_unrest)
+        now, last = pool[asset, RESIDUAL, j] / count, recent[asset, 0, RESIDUAL, j]
+        unrest = min(np.sqrt((abs(now - last) + calm[0, j]) / calm[1, j]), wildest_unrest)
         unrest -= usual_unrest[j] + drift[asset, UNREST, j]
-        step[UNREST, j] = 0 if not steps or (unrest < 0 and (count > 1 or may_calm[j])) else unrest
+        settled = home[asset, RESIDUAL, j] + drift[asset, RESIDUAL, j]
+        outward = np.copysign(tables[_GAIN, 0, j], now - settled)
+        if (now - settled) * outward > flare and (last - settled) * outward < 1 and not excepted[j]:
+            unrest = flare_unrest
+        # A mean of several readings is calmer than one.
+        step[UNREST, j] = 0 if not steps or (unrest < 0 and (count > 1 or excepted[j])) else unrest
         worn = False
         for one in range(UNREST):
             now, last = pool[asset, one, j] / count, recent[asset, 0, one, j]
@@ -288,16 +299,19 @@ def _chart(
     for one in range(VIEWS):
         for j in range(len(fresh)):
             worst[one, j] = 0
-    relieved = scale[-1] + 1  # from this scale on
+    relieved, lasting = scale[-1] + 1, False  # from this scale on; by more than a flare
     for chart in range(len(view)):
         one, alarms = view[chart], 0
-        keep, take = (forget, _ZERO) if scale[chart] >= relieved else (_ONE, _ONE)
+        idle = lasting if chart == len(view) - 1 else scale[chart] >= relieved
+        keep, take = (forget, _ZERO) if idle else (_ONE, _ONE)
         for j in range(len(fresh)):
             mean, clip, cap = (
                 means[asset, chart, j],
                 tables[_CLIP, chart, j],
                 tables[_CAP, chart, j],
             )
+            if not scale[chart]:  # or two wild readings would last as long as a fault
+                cap = max(cap, abs(step[one, j] if fresh[j] else mean))
             rate = take * fresh[j] * tables[_RATE, chart, j]
             mean = min(
                 max(keep * mean + rate * (min(max(step[one, j], -clip), clip) - mean), -cap), cap
@@ -310,6 +324,7 @@ def _chart(
         # the case open long after the fault.
         if alarms:
             relieved = min(relieved, scale[chart] + 2)
+            lasting |= scale[chart] == 1 and one == RESIDUAL
 
 
 @compiled
