@@ -138,7 +138,7 @@ def _sensitivity(
     unit = np.array([np.exp(mean(np.log(expected.spread))), np.ones(len(channels))]) * sample.scale
     shifts = charts.view != UNREST
     threshold, view, span = charts.threshold[shifts], charts.view[shifts], charts.span[shifts]
-    # A mean has gone 86% of the way to a step after twice its span.
+    # A mean has gone 86% of the way to a step after twice its span, and `patience` is two values.
     sizes: Floats = threshold * unit[view] / 0.86
     creep = ((threshold + charts.room[view]) * unit[view]).min(axis=0)
     sudden = sizes[span == span[0]].min(axis=0)
@@ -146,7 +146,7 @@ def _sensitivity(
     return [
         Sensitivity(
             channel, float(sample.size[j] * sample.scale[j]), float(sudden[j]),
-            float(sizes[best[j], j]), int(2 * span[best[j]]), float(creep[j]),
+            float(sizes[best[j], j]), int(span[best[j]] * charts.patience[j]), float(creep[j]),
         )
         for j, channel in enumerate(channels)
         if not np.isnan(sample.centre[j]) and np.isfinite(sizes[0, j])

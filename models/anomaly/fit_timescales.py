@@ -20,6 +20,8 @@ _SIGMAS = 4.4  # deviations of a healthy mean
 _MARGIN = 1.55  # over the highest healthy mean
 _WORST_BLOCK = 4.0  # times the next one, at most: one bad episode doesn't set a threshold
 _WIDTHS = np.array([[1.0], [1.4], [1.8]])  # by view: load and weather move the last two most
+# A channel that seldom comes has shown less, and one value of it outlasts a trigger's delay.
+_SELDOM = 2.5  # standard errors
 _LEEWAY = 4.0  # deviations between assets
 # A channel may drift by so many of its slow deviations. The more of its variance is slow, the less
 # of its range a history has shown, and the further it goes in the end.
@@ -69,8 +71,9 @@ def fit_timescales(sample: Sample, error: Floats, spread: Floats, causes: list[i
     # The first chart's threshold says what a flare is, and a healthy machine may have some.
     first = np.vstack([threshold[:1], charts.threshold[1:]]).astype(np.float32)
     threshold[-1] = bounds(replace(charts, threshold=first))[-1]
-    unused = (_SPAN[0] < _SPAN) & (len(sample.z) / _BLOCKS < _SPAN)
-    threshold[:, causes] = threshold[unused] = np.inf
+    values, span = np.count_nonzero(~np.isnan(sample.z), axis=0).clip(1), _SPAN[:, None]
+    threshold *= 1 + _SELDOM * (np.sqrt(span / values) - np.sqrt(span / len(sample.z)))
+    threshold[:, causes] = threshold[(span > _SPAN[0]) & (span > values / _BLOCKS)] = np.inf
     return replace(charts, threshold=threshold.astype(np.float32))
 
 

@@ -13,7 +13,7 @@ from models.core.roles import OPENING, SETPOINT, VIBRATION, named, totals, unrel
 SHORTEST_FAULT = 20  # steps, before people hear of a stuck or absent sensor
 _LONGEST_WAIT = 200  # a channel that rests longer than this in health can't be told from stuck
 _CHANCE = 1e-5  # of passing over a good reading as stuck
-_HABITUAL = 10  # gaps, from which they are a channel's way and not an outage
+_OUTAGES = 9  # more gaps than this, or one after most values, are a channel's way
 
 
 class SensorLimits(msgspec.Struct, frozen=True):
@@ -78,7 +78,8 @@ def _absence(column: Floats, starts: Ints) -> tuple[int, bool]:
     known = ~np.isnan(column)
     at = np.flatnonzero(known)
     gaps = np.diff(at)[np.diff(starts.searchsorted(at, "right")) == 0] - 1
-    usual = np.quantile(gaps[gaps > 0], 0.9) if np.count_nonzero(gaps) >= _HABITUAL else 0
+    habitual = np.count_nonzero(gaps) > min(_OUTAGES, len(gaps) / 2)
+    usual = np.quantile(gaps[gaps > 0], 0.9) if habitual else 0
     had = np.logical_or.reduceat(known, starts)
     optional = (~had & (np.diff(starts, append=len(column)) >= SHORTEST_FAULT)).any()
     return max(SHORTEST_FAULT, int(3 * usual)), bool(optional)
