@@ -68,7 +68,7 @@ def _follow(
             if tags[tag, _NEWS]:
                 stamp, last, known = tags[tag, _STAMP], tags[tag, _VALUE], True
                 same |= time == stamp or (np.isinf(value) and time < stamp - lateness)
-                changed |= value != last and np.isfinite(value) and np.isfinite(last)
+                changed |= value != last and abs(value) < np.inf and abs(last) < np.inf
         if same and changed:
             assets[own, _STUCK] = time  # which is for the judge of clocks to see
         if same and not changed and assets[own, _STUCK] != time:

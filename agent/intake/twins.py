@@ -52,7 +52,7 @@ def _follow(state: tuple, slots: Ints, time: Ints, tags: Ints, values: np.ndarra
     stamp, last, sender, before = state
     other, at_once = np.full(len(slots), -1), np.zeros(len(slots), np.bool_)
     for at, slot in enumerate(slots):
-        if slot < 0 or not np.isfinite(values[at]):
+        if slot < 0 or not abs(values[at]) < np.inf:
             continue
         if values[at] != last[slot] and (time[at] == stamp[slot] or tags[at] == before[slot]):
             other[at], at_once[at] = sender[slot], time[at] == stamp[slot]

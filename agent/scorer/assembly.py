@@ -220,11 +220,11 @@ def _send(row: tuple, cell: tuple, asset: int, hold: tuple, out: tuple, at: int)
             lasts = hold[0] > 0 and (column < 0 or column == lasting[asset])
             longest = max(hold[0], hold[1] * max(period[asset], pace[slot]))
             value = last[slot] if lasts or began[asset] - stamp[slot] <= longest else value
-        value = value if np.isfinite(value) else np.nan
+        value = value if abs(value) < np.inf else np.nan
         if column < 0:
             usage[at] = value
         else:
-            values[at, column], held[at, column] = value, stands_in and np.isfinite(value)
+            values[at, column], held[at, column] = value, stands_in and not np.isnan(value)
     for column in range(max(size[asset] - 1, 0), values.shape[1]):
         values[at, column], held[at, column] = np.nan, False
     is_open[asset] = False

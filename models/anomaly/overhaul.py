@@ -125,7 +125,7 @@ def _learn(
         for j in range(channels):
             old, doubt, before = estimate[at, 0, j] + 1, estimate[at, 1, j], gain[at, j]
             miss, variance, moved[j] = shows[at, j] - old, doubt**2 + noise[at, j] ** 2, 0
-            if not np.isfinite(miss + variance):
+            if not abs(miss + variance) < np.inf:
                 continue
             # A reading that contradicts the estimate starts anew, as one of the two is a spike.
             agrees = doubt > 0 and miss**2 < sureness**2 * variance

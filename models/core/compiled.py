@@ -2,7 +2,8 @@
 
 The cache notices only changes to a function's own file, so a compiled function calls no compiled
 function of another file, and takes its constants from its own. Copy an array with a
-loop: assigning it whole takes Numba seconds to compile.
+loop: assigning it whole takes Numba seconds to compile. Write `abs(x) < np.inf` for `isfinite`,
+which Numba works out as x - x, and which reordered arithmetic can make true of NaN.
 """
 
 from collections.abc import Callable

@@ -117,6 +117,13 @@ def test_an_overhaul_may_lower_vibration_and_a_botched_repair_may_not_raise_it()
         assert Watch().show(changed(FAN, 401, **botched), [(400, "repair")]).first("warning") < 410
 
 
+def test_an_overhaul_may_lower_one_channel_much_and_another_a_little():
+    lower = {"vibration": lambda x: x * 0.6, "amps": lambda x: x * 0.93}
+    tables = (changed(fan(seed), 401, **lower) for seed in range(20, 40))
+    warned = [Watch().show(one, [(400, "repair")]).first("warning") < np.inf for one in tables]
+    assert sum(warned) <= 1  # one is watched only at its lowest duty, which shows the share badly
+
+
 def test_a_machine_that_was_met_worn_is_sound_after_its_repair():
     met_worn = changed(worn(FAN, 0, "amps", stop=400), 0, 400, amps=lambda x: x + 0.6)
     (case,) = Watch().show(met_worn, [(399, "repair")]).cases()

@@ -1,6 +1,8 @@
+import ast
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 LOOPS = """
 from models.core.compiled import compiled
@@ -35,3 +37,15 @@ def test_loops_load_numba_late_call_each_other_from_any_thread_and_are_cached(tm
     for cache_hits in "01":
         done = subprocess.run(command, capture_output=True, text=True, env=environment)
         assert done.stdout.strip() == cache_hits, done.stderr
+
+
+def test_no_loop_asks_isfinite_which_may_be_true_of_nan_there():
+    root = Path(__file__).parents[3]
+    loops = [
+        node
+        for package in ("agent", "models", "replay", "wearwatch")
+        for path in (root / package).rglob("*.py")
+        for node in ast.parse(path.read_text(encoding="utf-8")).body
+        if "compiled" in map(ast.unparse, getattr(node, "decorator_list", ()))
+    ]
+    assert loops and [loop.name for loop in loops if "isfinite" in ast.unparse(loop)] == []
